@@ -1,0 +1,53 @@
+"""Reinforcement learning that needs less data, by exploiting symmetry."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from gymnasium import register
+
+if TYPE_CHECKING:
+    from symtorch.augment import OrbitAugment as OrbitAugment
+    from symtorch.augment import RandomAugment as RandomAugment
+    from symtorch.symmetry import CallableSymmetry as CallableSymmetry
+    from symtorch.symmetry import FiniteSymmetry as FiniteSymmetry
+    from symtorch.symmetry import ParameterisedSymmetry as ParameterisedSymmetry
+    from symtorch.symmetry import Spaces as Spaces
+    from symtorch.symmetry import Symmetry as Symmetry
+    from symtorch.symmetry import SymmetryError as SymmetryError
+    from symtorch.symmetry import known_symmetry as known_symmetry
+    from symtorch.symmetry import load_symmetry as load_symmetry
+
+# Names load on first use, so that `symtorch --help` does not wait for torch.
+_HOMES = {
+    "OrbitAugment": "augment",
+    "RandomAugment": "augment",
+    "CallableSymmetry": "symmetry",
+    "FiniteSymmetry": "symmetry",
+    "ParameterisedSymmetry": "symmetry",
+    "Spaces": "symmetry",
+    "Symmetry": "symmetry",
+    "SymmetryError": "symmetry",
+    "known_symmetry": "symmetry",
+    "load_symmetry": "symmetry",
+}
+_PACKAGES = ("diagnose", "dqn", "graph", "integrations", "nn", "symmetry", "tabular")
+__all__ = list(_HOMES)
+
+register(
+    "symtorch/GridGoal-v0",
+    "symtorch.envs.grid_goal:GridGoal",
+    max_episode_steps=30,
+    reward_threshold=0.9,
+)
+
+
+def __getattr__(name: str) -> Any:
+    if name in _PACKAGES:
+        return import_module(f"symtorch.{name}")
+    if name in _HOMES:
+        return getattr(import_module(f"symtorch.{_HOMES[name]}"), name)
+    raise AttributeError(f"module 'symtorch' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return [*__all__, *_PACKAGES]

@@ -1,0 +1,1 @@
+"""Gymnasium environments. `import symtorch` registers them under `symtorch/`."""

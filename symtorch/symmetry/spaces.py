@@ -1,0 +1,134 @@
+"""Walking Gymnasium spaces, and values in them, leaf by leaf.
+
+A *leaf* is a Box, Discrete, MultiDiscrete or MultiBinary; Dict and Tuple spaces nest leaves.
+A *value* is a tensor for a leaf and a dict or tuple of values otherwise, with any leading batch
+shape.
+"""
+
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from gymnasium import Space, spaces
+from torch import Tensor
+
+Leaf = spaces.Box | spaces.Discrete | spaces.MultiDiscrete | spaces.MultiBinary
+
+
+class SymmetryError(ValueError):
+    """A symmetry is malformed, or does not fit what it was given."""
+
+
+class Spaces(NamedTuple):
+    """Stands in for an environment wherever only its spaces are needed."""
+
+    observation_space: Space[Any]
+    action_space: Space[Any]
+
+    @staticmethod
+    def of(env: Any) -> "Spaces":
+        """The spaces of an environment, or of one member of a vector environment."""
+        if hasattr(env, "single_observation_space"):
+            return Spaces(env.single_observation_space, env.single_action_space)
+        if not hasattr(env, "observation_space"):
+            raise SymmetryError(f"expected an environment, such as gymnasium.make(id), not {env!r}")
+        return Spaces(env.observation_space, env.action_space)
+
+
+def children(space: Space[Any]) -> Mapping[Any, Space[Any]] | None:
+    """The parts of a Dict or Tuple space by key or position; None for a leaf."""
+    if isinstance(space, Leaf):
+        return None
+    if isinstance(space, spaces.Dict):
+        return space.spaces
+    if isinstance(space, spaces.Tuple):
+        return dict(enumerate(space.spaces))
+    raise SymmetryError(
+        f"{type(space).__name__} spaces are not supported: "
+        "use Box, Discrete, MultiDiscrete, MultiBinary, Dict or Tuple"
+    )
+
+
+def leaves(space: Space[Any], name: str = "obs") -> dict[str, Any]:
+    """Each leaf of a space under its dotted name, in the order that Gymnasium flattens them."""
+    if (parts := children(space)) is None:
+        return {name: space}
+    return {
+        path: leaf
+        for key, part in parts.items()
+        for path, leaf in leaves(part, f"{name}.{key}").items()
+    }
+
+
+def split(space: Space[Any], value: Any) -> list[Any]:
+    """The part of `value` that lies in each leaf of `space`."""
+    if (parts := children(space)) is None:
+        return [value]
+    keys: Any = (
+        range(len(value)) if isinstance(value, tuple | list) else getattr(value, "keys", list)()
+    )
+    if set(keys) != set(parts):
+        raise SymmetryError(f"expected a value with the parts {list(parts)}, got {list(keys)}")
+    return [leaf for key, part in parts.items() for leaf in split(part, value[key])]
+
+
+def join(space: Space[Any], parts: Iterable[Any]) -> Any:
+    """The inverse of `split`."""
+    return _join(space, iter(parts))
+
+
+def _join(space: Space[Any], parts: Iterator[Any]) -> Any:
+    if (nested := children(space)) is None:
+        return next(parts)
+    value = {key: _join(part, parts) for key, part in nested.items()}
+    return value if isinstance(space, spaces.Dict) else tuple(value.values())
+
+
+def to_tensors(space: Space[Any], value: Any, device: torch.device | str | None = None) -> Any:
+    """A value of arrays, numbers or tensors as a value of tensors; memory may be shared."""
+    return join(space, (_to_tensor(part, device) for part in split(space, value)))
+
+
+def _to_tensor(part: Any, device: torch.device | str | None) -> Tensor:
+    array = part if isinstance(part, Tensor) else np.require(part, requirements=("C", "W"))
+    return torch.as_tensor(array, device=device)
+
+
+def stack(space: Space[Any], values: Iterable[Any]) -> Any:
+    """Single values, as an environment gives them, as one value of tensors `(count, ...)`."""
+    columns = zip(*(split(space, value) for value in values), strict=True)
+    return join(space, (torch.from_numpy(np.array(column)) for column in columns))
+
+
+def batch_shape(space: Space[Any], value: Any) -> torch.Size:
+    """The leading dimensions of a value of tensors."""
+    first = space if isinstance(space, Leaf) else next(iter(leaves(space).values()))
+    return leading_shape(split(space, value)[0], first.shape or ())
+
+
+def leading_shape(tensor: Tensor, shape: tuple[int, ...]) -> torch.Size:
+    """The dimensions of `tensor` that come before its trailing `shape`."""
+    if not isinstance(tensor, Tensor):
+        raise SymmetryError(f"expected a tensor, got {type(tensor).__name__}: use torch.as_tensor")
+    count = tensor.ndim - len(shape)
+    if count < 0 or tensor.shape[count:] != shape:
+        raise SymmetryError(f"expected a shape that ends in {shape}, got {tuple(tensor.shape)}")
+    return tensor.shape[:count]
+
+
+def is_categorical(leaf: Space[Any]) -> bool:
+    """Whether Gymnasium flattens this leaf to one-hot slots."""
+    return isinstance(leaf, spaces.Discrete | spaces.MultiDiscrete)
+
+
+def categories(leaf: Any) -> tuple[np.ndarray, np.ndarray]:
+    """The first value and the number of values of each component of a categorical leaf."""
+    counts = leaf.n if isinstance(leaf, spaces.Discrete) else leaf.nvec
+    return np.ravel(leaf.start).astype(np.int64), np.ravel(counts).astype(np.int64)
+
+
+def bounds(leaf: Any) -> tuple[np.ndarray, np.ndarray]:
+    """The lowest and highest values of a leaf's flat encoding, in float64."""
+    flat: Any = spaces.flatten_space(leaf)
+    return flat.low.astype(np.float64), flat.high.astype(np.float64)

@@ -1,0 +1,97 @@
+"""YAML as people write it, within limits, and hints for misspelt names."""
+
+import difflib
+import re
+from collections.abc import Iterable
+from os import PathLike
+from pathlib import Path
+from typing import Any, cast
+
+import yaml
+
+MAX_YAML_BYTES = 2**21
+MAX_YAML_DEPTH = 32
+MAX_YAML_VALUES = 500_000
+
+
+class _Loader(yaml.CSafeLoader):
+    """The safe loader, except that a repeated key is an error and a date stays text."""
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        seen = set()
+        for key, _ in node.value:
+            if isinstance(key, yaml.ScalarNode):
+                if key.value in seen:
+                    problem = f"the key {key.value!r} appears twice"
+                    raise yaml.MarkedYAMLError(problem=problem, problem_mark=key.start_mark)
+                seen.add(key.value)
+        return super().construct_mapping(node, deep)
+
+
+_Loader.add_constructor("tag:yaml.org,2002:timestamp", lambda _, node: node.value)
+# YAML 1.1 takes 1e-3 for a string.
+_Loader.add_implicit_resolver(
+    "tag:yaml.org,2002:float",
+    re.compile(r"[-+]?(\d[\d_]*\.?[\d_]*|\.\d[\d_]*)[eE][-+]?\d+$"),
+    list("-+.0123456789"),
+)
+
+
+def read_yaml(path: str | PathLike[str]) -> Any:
+    """Read a YAML file as plain data. Any fault is a `ValueError` that names the file."""
+    try:
+        with Path(path).open("rb") as file:
+            content = file.read(MAX_YAML_BYTES + 1)
+    except OSError as error:
+        raise ValueError(f"cannot read {path}: {error.strerror}") from None
+    if len(content) > MAX_YAML_BYTES:
+        raise ValueError(f"{path} is larger than the limit of {MAX_YAML_BYTES >> 20} MiB")
+    return parse_yaml(content, str(path))
+
+
+def parse_yaml(content: str | bytes, source: str) -> Any:
+    """Parse YAML as plain data; `source` names it in errors."""
+    try:
+        _check_limits(content)
+        return yaml.load(content, _Loader)
+    except yaml.MarkedYAMLError as error:
+        line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
+        hint = " (indent with spaces, not tabs)" if "any token" in str(error.problem) else ""
+        raise ValueError(f"{source}{line}: {error.problem}{hint}") from None
+    except yaml.reader.ReaderError as error:
+        raise ValueError(f"{source} is not UTF-8 text: {error.reason}") from None
+
+
+def _check_limits(content: str | bytes) -> None:
+    """Measure depth and size with aliases expanded, before anything is built."""
+    anchored: dict[str | None, tuple[int, int]] = {}
+    parents: list[list[Any]] = []  # anchor, values before it, deepest level within it
+    values = 0
+    for event in yaml.parse(content, _Loader):
+        size, depth = 1, len(parents)
+        if isinstance(event, yaml.CollectionStartEvent):
+            parents.append([event.anchor, values, depth])
+        elif isinstance(event, yaml.CollectionEndEvent):
+            anchor, before, depth = parents.pop()
+            anchored[anchor], size = (values - before, depth - len(parents)), 0
+        elif isinstance(event, yaml.AliasEvent):
+            recursive = any(event.anchor == parent[0] for parent in parents)
+            size, levels = (1, MAX_YAML_DEPTH) if recursive else anchored.get(event.anchor, (1, 0))
+            depth += levels
+        values += size
+        if parents:
+            parents[-1][2] = max(parents[-1][2], depth)
+        if depth > MAX_YAML_DEPTH or values > MAX_YAML_VALUES:
+            raise yaml.MarkedYAMLError(
+                problem=f"past the limit of {MAX_YAML_DEPTH} levels of nesting or "
+                f"{MAX_YAML_VALUES:,} values, aliases expanded",
+                problem_mark=cast(yaml.Mark, event.start_mark),
+            )
+
+
+def suggest(name: object, known: Iterable[object]) -> str:
+    """The end of an error message: the known name closest to `name`, or else a list of them."""
+    names = [str(each) for each in known]
+    if close := difflib.get_close_matches(str(name).lower(), names, n=1):
+        return f"did you mean {close[0]!r}?"
+    return "choose from " + ", ".join(names[:30]) if names else "none is declared"
