@@ -1,0 +1,42 @@
+"""The `symtorch` command."""
+
+import argparse
+import pkgutil
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+from symtorch import commands
+
+# Status 1 is left to commands, for an answer of "no".
+USAGE_ERROR = 2
+INTERRUPTED = 130
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run a command and return its exit status."""
+    parser = argparse.ArgumentParser(
+        prog="symtorch", description="Reinforcement learning that exploits symmetry."
+    )
+    choices = parser.add_subparsers(required=True, metavar="COMMAND")
+    for found in pkgutil.iter_modules(commands.__path__):
+        command = import_module(f"{commands.__name__}.{found.name}")
+        subparser = choices.add_parser(
+            found.name,
+            help=(command.__doc__ or "").splitlines()[0],
+            description=command.__doc__,
+            formatter_class=argparse.RawDescriptionHelpFormatter,
+        )
+        command.add_arguments(subparser)
+        subparser.set_defaults(run=command.run)
+    parsed = parser.parse_args(arguments)
+    # As under `python train.py`, `module:Id` may name a module in the working directory.
+    sys.path.append("")
+    try:
+        return parsed.run(parsed) or 0
+    except (ValueError, OSError, FloatingPointError) as error:
+        print(f"error: {error}", file=sys.stderr)
+        return USAGE_ERROR
+    except KeyboardInterrupt as interruption:
+        print(str(interruption) or "interrupted", file=sys.stderr)
+        return INTERRUPTED

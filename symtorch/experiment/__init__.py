@@ -1,0 +1,1 @@
+"""Configs, run folders, TensorBoard, checkpoints, sweeps and reports."""

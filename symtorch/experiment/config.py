@@ -1,0 +1,139 @@
+"""Typed configs: the command line over the file, over the defaults."""
+
+import os
+from collections.abc import Mapping, Sequence
+from copy import deepcopy
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import torch
+from pydantic import Field, PositiveInt, ValidationError, field_validator
+
+from symtorch.experiment.kinds import find_kind
+from symtorch.settings import AnyCase, Settings, Word
+from symtorch.text import parse_yaml, read_yaml
+
+MAX_SEEDS = 10_000
+CONFIG_FILE = "config.yaml"
+
+
+class ExperimentConfig(Settings):
+    """The keys that every kind of experiment has."""
+
+    experiment: Word = "dqn"
+    seeds: int | list[int] = 1
+    out: str | None = None
+    resume: bool = False
+    device: Annotated[Literal["auto", "cpu", "cuda"], AnyCase] = "auto"
+    workers: PositiveInt | None = None
+    sweep: dict[str, Annotated[list[Any], Field(min_length=1)]] = Field(default_factory=dict)
+    launcher: Annotated[Literal["local", "ray"], AnyCase] = "local"
+    ray_address: str | None = None
+
+    @field_validator("seeds", mode="before")
+    @classmethod
+    def _check_seeds(cls, seeds: Any) -> Any:
+        listed = isinstance(seeds, list)
+        if any(
+            type(each) is not int or not 0 <= each < 2**32
+            for each in (seeds if listed else [seeds])
+        ):
+            raise ValueError("give a count, or a list of whole numbers from 0, such as [1000,1001]")
+        if not 1 <= (len(seeds) if listed else seeds) <= MAX_SEEDS:
+            raise ValueError(f"give from 1 to {MAX_SEEDS:,} seeds; for seed 0 alone, write [0]")
+        if listed and len(set(seeds)) < len(seeds):
+            raise ValueError("a seed is listed twice")
+        return seeds
+
+    @field_validator("sweep", mode="before")
+    @classmethod
+    def _flatten_sweep(cls, sweep: Any) -> Any:
+        return dotted(sweep) if isinstance(sweep, dict) else sweep
+
+    @property
+    def seed_list(self) -> list[int]:
+        return self.seeds if isinstance(self.seeds, list) else list(range(self.seeds))
+
+    @property
+    def cores(self) -> int:
+        """How many processes or threads this run may use."""
+        usable = os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else None
+        return self.workers or (len(usable) if usable else os.cpu_count() or 1)
+
+    @property
+    def torch_device(self) -> torch.device:
+        available = self.device != "cpu" and torch.cuda.is_available()
+        if self.device == "cuda" and not available:
+            raise ValueError("device=cuda, but torch finds no CUDA device here: use device=cpu")
+        return torch.device("cuda" if available else "cpu")
+
+
+def load_config(arguments: Sequence[str]) -> ExperimentConfig:
+    """The config that `[CONFIG.yaml] [key=value ...]` describes.
+
+    With `resume=true` and no file, the file is the one in the run folder.
+    """
+    files = [each for each in arguments if "=" not in each or Path(each).is_file()]
+    if len(files) > 1:
+        raise ValueError(f"give one config file, and settings as key=value, not {' '.join(files)}")
+    overrides = dict(_parse_override(each) for each in arguments if each not in files)
+    stored = Path(str(overrides.get("out"))).expanduser() / CONFIG_FILE
+    if not files and overrides.get("resume") is True and stored.is_file():
+        files = [str(stored)]
+    return build_config(with_overrides(_read(files[0]) if files else {}, overrides))
+
+
+def build_config(values: Mapping[str, Any]) -> ExperimentConfig:
+    """Validate nested plain values as the config of the experiment that they name."""
+    kind = find_kind(str(values.get("experiment", "dqn")).lower())
+    try:
+        return kind.Config.model_validate(values)
+    except ValidationError as error:
+        raise ValueError("; ".join(map(_describe, error.errors()[:3]))) from None
+
+
+def with_overrides(values: Mapping[str, Any], overrides: Mapping[str, Any]) -> dict[str, Any]:
+    """A copy of nested `values` with dotted keys set."""
+    merged = deepcopy(dict(values))
+    for key, value in overrides.items():
+        first, *rest = key.split(".")
+        *path, last = first.lower(), *rest
+        section = merged
+        for name in path:
+            if not isinstance(section.get(name), dict):
+                section[name] = {}
+            section = section[name]
+        section[last] = value
+    return merged
+
+
+def dotted(values: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    """Nested values under flat keys, such as `agent.lr`."""
+    flat: dict[str, Any] = {}
+    for key, value in values.items():
+        if isinstance(value, Mapping) and value:
+            flat |= dotted(value, f"{prefix}{key}.")
+        else:
+            flat[f"{prefix}{key}"] = value
+    return flat
+
+
+def _read(path: str) -> dict[str, Any]:
+    values = read_yaml(path) or {}
+    if not isinstance(values, dict):
+        raise ValueError(f"{path} must hold `key: value` lines")
+    return with_overrides({}, {str(key): value for key, value in values.items()})
+
+
+def _parse_override(argument: str) -> tuple[str, Any]:
+    key, text = argument.split("=", 1)
+    # A folder may be called 007 or 1e3.
+    return key, text if key == "out" else parse_yaml(text, f"the value of {key}")
+
+
+def _describe(error: Any) -> str:
+    message = error["msg"].removeprefix("Value error, ")
+    if error["type"] != "value_error":
+        message = f"{message[0].lower()}{message[1:]}, not {error['input']!r:.60}"
+    key = ".".join(str(part) for part in error["loc"])
+    return f"{key}: {message}" if key else message

@@ -1,0 +1,81 @@
+"""Messages, progress bars, tables and figures."""
+
+import csv
+import io
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from rich import box
+from rich.console import Console
+from rich.progress import MofNCompleteColumn, Progress
+from rich.table import Table
+
+from symtorch.experiment.folder import atomic_write
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+# Markup is off, because messages and cells hold users' text.
+console = Console(markup=False, highlight=False, emoji=False)
+
+
+def say(message: str) -> None:
+    console.print(message, soft_wrap=True)
+
+
+@contextmanager
+def progress_bar(label: str, total: float | None) -> Iterator[Callable[[float], None]]:
+    """Show a bar on a terminal; yields a function that takes how much is done so far."""
+    columns = (*Progress.get_default_columns(), MofNCompleteColumn())
+    hidden = console.quiet or not console.is_terminal
+    with Progress(*columns, console=console, disable=hidden, refresh_per_second=4) as bar:
+        task = bar.add_task(label, total=total)
+        yield lambda done: bar.update(task, completed=done)
+
+
+def print_table(title: str, rows: Sequence[Mapping[str, Any]]) -> None:
+    """Print rows that share their keys, with floats to four digits."""
+    table = Table(title=title, title_justify="left", box=box.SIMPLE_HEAD)
+    for name in rows[0]:
+        table.add_column(name, overflow="fold")
+    for row in rows:
+        table.add_row(*map(_cell, row.values()))
+    console.print(table, width=None if console.is_terminal else 200, crop=False)
+
+
+def _cell(value: Any) -> str:
+    if isinstance(value, float):
+        return f"{value:.0f}" if 1e4 <= abs(value) < 1e9 else f"{value:.4g}"
+    return "-" if value is None else str(value)
+
+
+def write_csv(path: Path, rows: Iterable[Mapping[str, Any]]) -> None:
+    """Write rows that share their keys. Text that a spreadsheet would run gets a leading quote."""
+    text = io.StringIO()
+    writer = csv.writer(text)
+    for count, row in enumerate(rows):
+        if not count:
+            writer.writerow(map(_inert, row))
+        writer.writerow(map(_inert, row.values()))
+    with atomic_write(path) as file:
+        file.write(text.getvalue().encode())
+
+
+def _inert(value: Any) -> Any:
+    return f"'{value}" if isinstance(value, str) and value.startswith(tuple("=+-@\t\r")) else value
+
+
+@contextmanager
+def figure(path: Path, width: float, height: float) -> Iterator["Figure"]:
+    """Yield a figure of this size in inches, in the project's style, and then save it as PNG."""
+    import matplotlib
+    from matplotlib.figure import Figure
+
+    style: Any = {"axes.spines.top": False, "axes.spines.right": False, "text.parse_math": False}
+    with matplotlib.rc_context(style | {"legend.frameon": False}):
+        drawing = Figure(figsize=(width, height), layout="constrained")
+        yield drawing
+        with atomic_write(path) as file:
+            drawing.savefig(file, format="png", dpi=130)

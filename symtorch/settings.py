@@ -1,0 +1,47 @@
+"""The base of every typed group of settings."""
+
+from typing import Annotated, Any
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, model_validator
+
+from symtorch.text import suggest
+
+
+def _lower(value: Any) -> Any:
+    return value.lower() if isinstance(value, str) else value
+
+
+# Annotates a choice among words, so that `Orbit` means `orbit`.
+AnyCase = BeforeValidator(_lower)
+Word = Annotated[str, AnyCase]
+
+
+class Settings(BaseModel):
+    """Immutable and validated; an unknown key is an error with a suggestion."""
+
+    model_config = ConfigDict(
+        frozen=True, allow_inf_nan=False, coerce_numbers_to_str=True, defer_build=True
+    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _check_keys(cls, given: Any) -> Any:
+        if not isinstance(given, dict):
+            return given
+        fields = {_lower(key): value for key, value in given.items()}
+        if len(fields) < len(given):
+            raise ValueError("a key is given twice, in different letter case")
+        for key in fields:
+            if key not in cls.model_fields:
+                raise ValueError(f"unknown key {key!r}; {suggest(key, cls._dotted_keys(key))}")
+        return fields
+
+    @classmethod
+    def _dotted_keys(cls, wanted: str) -> list[str]:
+        """Where `wanted` lives one level down, if it does, or else this level's keys."""
+        nested = [
+            f"{name}.{wanted}"
+            for name, field in cls.model_fields.items()
+            if wanted in getattr(field.annotation, "model_fields", ())
+        ]
+        return nested or list(cls.model_fields)
