@@ -1,0 +1,36 @@
+"""Symmetry of transition graphs, and successor representations that use it."""
+
+from typing import TYPE_CHECKING, Any
+
+from symtorch.graph.collapse import CollapsedGraph, collapse_motifs
+from symtorch.graph.decomposition import Decomposition, decompose
+from symtorch.graph.files import read_graph
+from symtorch.graph.operator import SuccessorRepresentation
+from symtorch.graph.policy import greedy_policy
+from symtorch.graph.successor import successor_representation
+from symtorch.graph.two_level import TwoLevelSR
+
+if TYPE_CHECKING:
+    from symtorch.graph.transform import CollapseMotifs
+
+__all__ = [
+    "CollapseMotifs",
+    "CollapsedGraph",
+    "Decomposition",
+    "SuccessorRepresentation",
+    "TwoLevelSR",
+    "collapse_motifs",
+    "decompose",
+    "greedy_policy",
+    "read_graph",
+    "successor_representation",
+]
+
+
+def __getattr__(name: str) -> Any:
+    """Load the PyG transform on first use, since importing PyG takes seconds."""
+    if name == "CollapseMotifs":
+        from symtorch.graph.transform import CollapseMotifs
+
+        return CollapseMotifs
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

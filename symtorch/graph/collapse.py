@@ -1,0 +1,104 @@
+"""The reduced graph of Sargent et al., in which each small motif is one node."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from scipy.sparse import csr_array
+from torch import Tensor
+
+from symtorch.graph.adjacency import Ids, adjacency, as_tensor, sources, sparse
+from symtorch.graph.decomposition import Decomposition, decompose
+from symtorch.graph.hashing import classes, in_order_of_appearance
+
+MAX_ORBITS = 2
+
+
+@dataclass(frozen=True)
+class CollapsedGraph:
+    """A graph of n nodes reduced to m, numbered by their lowest original node.
+
+    Attributes:
+        edge_index: (2, edges) between reduced nodes. Edges inside a motif are gone.
+        edge_weight: (edges,) the mean weight of the edges that each one replaces.
+        num_nodes: m.
+        node_map: (n,) the reduced node of each original node.
+        decomposition: The original graph's symmetry.
+        original: The original (n, n) weight matrix.
+    """
+
+    edge_index: Tensor
+    edge_weight: Tensor
+    num_nodes: int
+    node_map: Tensor
+    decomposition: Decomposition
+    original: csr_array
+
+    @property
+    def size(self) -> Tensor:
+        """(m,) how many original nodes each reduced node stands for; above 1 for a motif."""
+        return torch.bincount(self.node_map)
+
+    @property
+    def storage(self) -> float:
+        """The paper's measure, as a fraction of n^2: m^2, and (size + 1)^2 for each motif."""
+        size = self.size
+        return (self.num_nodes**2 + int((size[size > 1] + 1).square().sum())) / len(
+            self.node_map
+        ) ** 2
+
+    def members(self, node: int) -> Tensor:
+        """The original nodes of a reduced node, in an order that matches between copies."""
+        if not 0 <= node < self.num_nodes:
+            raise ValueError(f"reduced nodes run from 0 to {self.num_nodes - 1}, not to {node}")
+        members = (self.node_map == node).nonzero()[:, 0]
+        return members[self.decomposition.motif_position[members].argsort()]
+
+    def mean(self, values: Tensor) -> Tensor:
+        """Average (n, ...) values, such as rewards, over each reduced node: (m, ...)."""
+        if values.shape[:1] != self.node_map.shape:
+            raise ValueError(f"expected {len(self.node_map)} rows, not shape {tuple(values.shape)}")
+        total = values.new_zeros(self.num_nodes, *values.shape[1:])
+        size = self.size.view(-1, *[1] * (values.ndim - 1))
+        return total.index_add(0, self.node_map, values) / size
+
+
+def collapse_motifs(
+    edge_index: Tensor, num_nodes: int | None = None, edge_weight: Tensor | None = None
+) -> CollapsedGraph:
+    """Replace each motif of at most two orbits by one node. Larger motifs stay as they are.
+
+    Args:
+        edge_index: (2, edges), with an undirected edge listed both ways.
+        num_nodes: n; by default one more than the highest node in ``edge_index``.
+        edge_weight: (edges,) non-negative weights; by default 1.
+    """
+    symmetry = decompose(edge_index, num_nodes, edge_weight)
+    weights = adjacency(edge_index, num_nodes, edge_weight)
+    node_map = _node_map(symmetry)
+    reduced = _merge_edges(weights, node_map)
+    device = edge_index.device
+    return CollapsedGraph(
+        edge_index=as_tensor(np.stack([sources(reduced), reduced.indices]), device),
+        edge_weight=torch.as_tensor(reduced.data, device=device),
+        num_nodes=reduced.shape[0],
+        node_map=as_tensor(node_map, device),
+        decomposition=symmetry,
+        original=weights,
+    )
+
+
+def _node_map(symmetry: Decomposition) -> Ids:
+    motif = symmetry.motif.cpu().numpy()
+    small = np.flatnonzero(symmetry.orbits_per_motif.cpu().numpy() <= MAX_ORBITS)
+    group = np.where(np.isin(motif, small), -1 - motif, np.arange(len(motif)))
+    return in_order_of_appearance(classes(group))
+
+
+def _merge_edges(weights: csr_array, node_map: Ids) -> csr_array:
+    size = np.bincount(node_map)
+    source, target = node_map[sources(weights)], node_map[weights.indices]
+    kept = (source != target) | (size[source] == 1)
+    merged = sparse(weights.data[kept], source[kept], target[kept], len(size))
+    merged.data /= sparse(np.ones(kept.sum()), source[kept], target[kept], len(size)).data
+    return merged

@@ -1,0 +1,158 @@
+"""The geometric decomposition of a graph: orbits, motifs and the order of its group."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from scipy.sparse import csr_array
+from torch import Tensor
+
+from symtorch.graph.adjacency import (
+    Ids,
+    adjacency,
+    as_tensor,
+    sources,
+    sparse,
+    subgraph,
+    with_values,
+)
+from symtorch.graph.components import component_ids, line_up, positions
+from symtorch.graph.hashing import (
+    classes,
+    fingerprint,
+    first_members,
+    in_order_of_appearance,
+    sum_by,
+)
+from symtorch.graph.reductions import merge_twins, peel_trees
+from symtorch.graph.refinement import labelled, links, refine
+from symtorch.graph.search import canonical, search_orbits
+
+
+@dataclass(frozen=True)
+class Decomposition:
+    """A graph's symmetry. Orbits, motifs and kinds are numbered by their lowest node.
+
+    Attributes:
+        orbit: (n,) equal for two nodes when an automorphism maps one to the other.
+        motif: (n,) each node's motif, or -1 on the core, which every automorphism fixes.
+        log10_order: The base-10 logarithm of the number of automorphisms.
+        motif_kind: (motifs,) equal for motifs that are copies: the same edges inside, and node for
+            node the same colour, orbit size and weights of the edges that lead out. A walk cannot
+            tell copies apart until it leaves them.
+        motif_position: (n,) each node's place in its motif, or -1 on the core. Nodes at the same
+            place in two copies correspond.
+    """
+
+    orbit: Tensor
+    motif: Tensor
+    log10_order: float
+    motif_kind: Tensor
+    motif_position: Tensor
+
+    @property
+    def num_orbits(self) -> int:
+        """How many orbits there are, fixed nodes included."""
+        return int(self.orbit.max()) + 1
+
+    @property
+    def num_motifs(self) -> int:
+        """How many motifs there are."""
+        return len(self.motif_kind)
+
+    @property
+    def orbits_per_motif(self) -> Tensor:
+        """(motifs,) how many orbits each motif holds."""
+        motif = self.motif.new_empty(self.num_orbits).scatter_(0, self.orbit, self.motif)
+        return torch.bincount(motif[motif >= 0], minlength=self.num_motifs)
+
+
+def decompose(
+    edge_index: Tensor,
+    num_nodes: int | None = None,
+    edge_weight: Tensor | None = None,
+    node_colour: Tensor | None = None,
+) -> Decomposition:
+    """Find the orbits, motifs and order of a graph's automorphism group.
+
+    Direction, weights, loops and repeated edges all count. Weights and colours compare exactly.
+
+    Args:
+        edge_index: (2, edges), with an undirected edge listed both ways.
+        num_nodes: n; by default one more than the highest node in ``edge_index``.
+        edge_weight: (edges,) non-negative weights; by default 1.
+        node_colour: (n,) or (n, features) values, such as rewards, that an automorphism must keep.
+    """
+    weights = adjacency(edge_index, num_nodes, edge_weight)
+    graph, loop = labelled(weights)
+    colour = fingerprint(loop, *_colour_columns(node_colour, len(loop)))
+    orbit, log10_order = _orbits(graph, colour)
+    orbit = in_order_of_appearance(orbit)
+    motif = _motifs(graph, orbit)
+    kind, position = _copies(weights, graph, fingerprint(colour, np.bincount(orbit)[orbit]), motif)
+    device = edge_index.device
+    return Decomposition(
+        orbit=as_tensor(orbit, device),
+        motif=as_tensor(motif, device),
+        log10_order=log10_order,
+        motif_kind=as_tensor(kind, device),
+        motif_position=as_tensor(position, device),
+    )
+
+
+def _colour_columns(node_colour: Tensor | None, size: int) -> list[NDArray]:
+    if node_colour is None:
+        return []
+    colour = torch.as_tensor(node_colour).detach().cpu()
+    if colour.shape[:1] != (size,):
+        raise ValueError(f"node_colour needs {size} rows, but has shape {tuple(colour.shape)}")
+    if colour.isnan().any():
+        raise ValueError("node_colour holds NaN")
+    colour = colour.double() if colour.is_floating_point() else colour
+    return list(colour.reshape(size, -1).numpy().T)
+
+
+def _orbits(graph: csr_array, colour: NDArray) -> tuple[Ids, float]:
+    """Refine and fold until neither changes anything, and only then search."""
+    cell = refine(graph, colour)
+    graph = links(graph, cell)
+    if not graph.nnz:
+        return cell, merge_twins(graph, cell).log10_order
+    for reduction in (peel_trees, merge_twins):
+        anchor, folded_order = reduction(graph, cell)
+        stays = anchor == np.arange(len(cell))
+        if not stays.all():
+            kept = np.flatnonzero(stays)
+            colour = fingerprint(cell, np.bincount(anchor, minlength=len(cell)))
+            orbit, log10_order = _orbits(subgraph(graph, kept), colour[kept])
+            anchor_orbit = orbit[(stays.cumsum() - 1)[anchor]]
+            return classes(fingerprint(anchor_orbit, cell)), log10_order + folded_order
+    return search_orbits(graph, cell)
+
+
+def _motifs(graph: csr_array, orbit: Ids) -> Ids:
+    linked, size = links(graph, orbit), np.bincount(orbit)
+    between = sparse(np.ones(linked.nnz), orbit[sources(linked)], orbit[linked.indices], len(size))
+    motif = np.full(len(size), -1)
+    motif[size > 1] = in_order_of_appearance(classes(component_ids(between)[size > 1]))
+    return motif[orbit]
+
+
+def _copies(weights: csr_array, graph: csr_array, colour: NDArray, motif: Ids) -> tuple[Ids, Ids]:
+    """Two motifs are copies when their connected pieces are, as multisets."""
+    position = np.full(len(motif), -1)
+    members = np.flatnonzero(motif >= 0)
+    if not len(members):
+        return members, position
+    leaves_motif = motif[sources(weights)] != motif[weights.indices]
+    exits = sum_by(sources(weights), fingerprint(weights.data) * leaves_motif, len(motif))
+    stays_inside = motif[sources(graph)] == motif[graph.indices]
+    inside = subgraph(with_values(graph, graph.data * stays_inside), members)
+    pieces = canonical(line_up(inside, refine(inside, fingerprint(colour, exits)[members])))
+    motif = motif[members]
+    piece_motif = motif[first_members(pieces.component)]
+    kind = classes(sum_by(piece_motif, fingerprint(pieces.kind), motif.max() + 1))
+    by_kind = np.argsort(pieces.kind[pieces.component[pieces.nodes]], kind="stable")
+    position[members] = positions(motif, pieces.nodes[by_kind])
+    return in_order_of_appearance(kind), position

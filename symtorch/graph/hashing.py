@@ -1,0 +1,57 @@
+"""64-bit fingerprints of tuples and multisets, so that whole arrays of them compare at once.
+
+The fingerprint of a multiset is the wrapping sum of its members'. Two different values share a
+fingerprint with a chance of about 2^-64.
+"""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from symtorch.graph.adjacency import Ids
+
+Hashes = NDArray[np.uint64]
+
+
+def fingerprint(*fields: NDArray) -> Hashes:
+    """Hash the rows of equally long columns of integers or floats."""
+    state = np.zeros(len(fields[0]), np.uint64)
+    for field in fields:
+        # The constants and shifts are those of the SplitMix64 generator.
+        state += bits(field)
+        state += np.uint64(0x9E3779B97F4A7C15)
+        for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
+            state ^= state >> np.uint64(shift)
+            state *= np.uint64(factor)
+        state ^= state >> np.uint64(31)
+    return state
+
+
+def bits(values: NDArray) -> Hashes:
+    """Values as unsigned integers that are equal where the values are."""
+    if values.dtype.kind == "f":
+        return np.add(values, 0.0, dtype=np.float64).view(np.uint64)  # -0.0 + 0.0 is 0.0
+    return values.astype(np.uint64, copy=False)
+
+
+def sum_by(group: Ids, hashes: Hashes, count: int) -> Hashes:
+    """The fingerprint of each group's multiset of ``hashes``."""
+    total = np.zeros(count, np.uint64)
+    np.add.at(total, group, hashes)
+    return total
+
+
+def classes(keys: NDArray) -> Ids:
+    """Number the distinct keys 0, 1, ... in order of size."""
+    return np.unique(keys, return_inverse=True)[1]
+
+
+def first_members(ids: Ids) -> Ids:
+    """The lowest index in each of the classes 0, 1, ..."""
+    first = np.full(ids.max(initial=-1) + 1, len(ids))
+    np.minimum.at(first, ids, np.arange(len(ids)))
+    return first
+
+
+def in_order_of_appearance(ids: Ids) -> Ids:
+    """Renumber the classes 0, 1, ... by their lowest index."""
+    return classes(first_members(ids))[ids]
