@@ -39,6 +39,11 @@ register(
     max_episode_steps=30,
     reward_threshold=0.9,
 )
+register(
+    "symtorch/PaperCartPole-v0",
+    "symtorch.envs.paper_cartpole:PaperCartPole",
+    max_episode_steps=1000,
+)
 
 
 def __getattr__(name: str) -> Any:
