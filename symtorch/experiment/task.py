@@ -1,5 +1,6 @@
 """The environment and the symmetry that a config names."""
 
+from importlib import import_module
 from typing import Any
 
 import gymnasium
@@ -20,7 +21,8 @@ class TaskConfig(ExperimentConfig):
 def make_env(env_id: str, **kwargs: Any) -> gymnasium.Env[Any, Any]:
     """`gymnasium.make`, with its complaints as `ValueError`s that say what to do."""
     try:
-        return gymnasium.make(env_id, **kwargs)
+        _register_family(env_id)
+        return _without_text(gymnasium.make(env_id, **kwargs))
     except (gymnasium.error.DependencyNotInstalled, ModuleNotFoundError) as error:
         raise ValueError(f"{env_id} needs a module that is not installed: {error}") from None
     except gymnasium.error.Error as error:
@@ -31,6 +33,27 @@ def make_env(env_id: str, **kwargs: Any) -> gymnasium.Env[Any, Any]:
         if not kwargs:
             raise
         raise ValueError(f"env_kwargs do not fit {env_id}: {error}") from None
+
+
+def _register_family(env_id: str) -> None:
+    """MinAtar and MiniGrid do not register their ids until they are asked to."""
+    if env_id in gymnasium.registry:
+        return
+    if env_id.startswith(("MiniGrid-", "BabyAI-")):
+        import_module("minigrid")
+    elif env_id.startswith("MinAtar/") and "MinAtar/Breakout-v1" not in gymnasium.registry:
+        import_module("minatar.gym").register_envs()
+
+
+def _without_text(env: gymnasium.Env[Any, Any]) -> gymnasium.Env[Any, Any]:
+    """Drop a MiniGrid mission that never changes, and turn one that does into word numbers."""
+    space = env.observation_space
+    mission: Any = space.get("mission") if isinstance(space, gymnasium.spaces.Dict) else None
+    if not hasattr(mission, "ordered_placeholders"):
+        return env
+    if mission.ordered_placeholders is None and "BabyAI" not in type(mission).__name__:
+        return gymnasium.wrappers.FilterObservation(env, ["direction", "image"])
+    return import_module("minigrid.wrappers").DictObservationSpaceWrapper(env)
 
 
 def find_symmetry(config: TaskConfig, env: gymnasium.Env[Any, Any]) -> Symmetry:

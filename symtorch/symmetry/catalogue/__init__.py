@@ -1,60 +1,92 @@
-"""Known symmetries of standard environments."""
+"""Known symmetries of standard environments. To add one, add a file to `entries/`."""
 
+import pkgutil
+from contextlib import closing
+from functools import cache
+from importlib import import_module
 from typing import Any
 
 import gymnasium
-from gymnasium import wrappers
+import numpy as np
+from gymnasium.vector import AsyncVectorEnv, SyncVectorEnv, VectorWrapper
 
-from symtorch.symmetry import maps
-from symtorch.symmetry.declaration import load_finite_symmetry
-from symtorch.symmetry.finite import FiniteSymmetry, JointMap
-from symtorch.symmetry.spaces import Spaces, SymmetryError
+from symtorch.symmetry.catalogue import entries
+from symtorch.symmetry.catalogue.entry import Entry, NoKnownSymmetry, class_path
+from symtorch.symmetry.catalogue.wrappers import carry_through
+from symtorch.symmetry.finite import FiniteSymmetry
+from symtorch.symmetry.spaces import Spaces
 
+__all__ = ["NoKnownSymmetry", "known_symmetry"]
 
-class NoKnownSymmetry(SymmetryError):
-    """The catalogue has no symmetry for an environment as it was built."""
-
-
-def _mirror(obs: dict[str, Any], action: dict[str, Any]) -> dict[str, Any]:
-    return {"generators": [{"obs": obs, "action": action}]}
-
-
-_ENTRIES = {
-    "CartPoleEnv": _mirror({"negate": "all"}, {"swap": [[0, 1]]}),
-    "AcrobotEnv": _mirror({"negate": [1, 3, 4, 5]}, {"swap": [[0, 2]]}),
-    "PendulumEnv": _mirror({"negate": [1, 2]}, {"negate": [0]}),
-    "LunarLander": _mirror({"swap": [[6, 7]], "negate": [0, 2, 4, 5]}, {"swap": [[1, 3]]}),
-    "GridGoal": {
-        "generators": [
-            {"obs": {"flip": -1}, "action": {"swap": [[1, 3]]}},
-            {"obs": {"rot90": [-2, -1]}, "action": {"cycle": [[0, 3, 2, 1]]}},
-        ]
-    },
-}
-_HARMLESS = (
-    wrappers.TimeLimit,
-    wrappers.OrderEnforcing,
-    wrappers.PassiveEnvChecker,
-    wrappers.RecordEpisodeStatistics,
-)
+_PRESENTATION = {"render", "close", "metadata", "__module__", "__doc__", "__parameters__"}
 
 
 def known_symmetry(env: Any) -> FiniteSymmetry:
-    """The catalogue's symmetry of `env`, carried through its wrappers."""
-    if isinstance(env, gymnasium.vector.SyncVectorEnv):
-        return known_symmetry(env.envs[0])
-    if not isinstance(env, gymnasium.Wrapper):
-        if (name := type(env).__name__) not in _ENTRIES or getattr(env, "enable_wind", False):
-            raise NoKnownSymmetry(f"the catalogue has no symmetry for {name}")
-        return load_finite_symmetry(_ENTRIES[name], Spaces.of(env))
-    inner = known_symmetry(env.env)
-    if type(env) in _HARMLESS:
-        return inner
-    if type(env) is wrappers.FlattenObservation:
-        return inner.carried_to(env, lambda g: JointMap([maps.concatenate(g.obs)], g.action))
-    if type(env) is wrappers.FrameStackObservation:
-        frames = env.stack_size
-        return inner.carried_to(
-            env, lambda g: JointMap([maps.tile(each, frames) for each in g.obs], g.action)
+    """The catalogue's symmetry of an environment or vector environment, through its wrappers.
+
+    Raises:
+        NoKnownSymmetry: There is none, or an argument, a subclass or a wrapper may have broken it.
+            The message says which.
+    """
+    spaces = Spaces.of(env)
+    symmetry = _look_up(env)
+    if Spaces.of(symmetry) != spaces:
+        raise NoKnownSymmetry(
+            f"the known symmetry acts on {symmetry.observation_space} and {symmetry.action_space}, "
+            f"but this environment has {spaces.observation_space} and {spaces.action_space}. "
+            "gymnasium.wrappers.FilterObservation drops a part that is text"
         )
-    raise NoKnownSymmetry(f"the wrapper {type(env).__name__} may break the symmetry")
+    return symmetry
+
+
+def _look_up(env: Any) -> FiniteSymmetry:
+    if isinstance(env, gymnasium.Wrapper | VectorWrapper):
+        return carry_through(env, _look_up(env.env))
+    if isinstance(env, SyncVectorEnv):
+        return _shared([_look_up(member) for member in env.envs])
+    if isinstance(env, AsyncVectorEnv):
+        return _shared([_look_up_copy(build) for build in env.env_fns])
+    entry = _entry_for(type(env))
+    if isinstance(entry, str):
+        raise NoKnownSymmetry(f"{type(env).__name__} has no known symmetry: {entry}")
+    return entry(env)
+
+
+def _look_up_copy(build: Any) -> FiniteSymmetry:
+    """The members of an asynchronous vector live in other processes, so build a like one here."""
+    with closing(build()) as member:
+        return _look_up(member)
+
+
+def _shared(members: list[FiniteSymmetry]) -> FiniteSymmetry:
+    def images(symmetry: FiniteSymmetry) -> list[np.ndarray]:
+        every = symmetry.obs.flat_maps + symmetry.action.flat_maps
+        return [each(np.arange(1, len(each.offset) + 1)) for each in every]
+
+    first = np.concatenate(images(members[0]))
+    if not all(np.array_equal(first, np.concatenate(images(each))) for each in members[1:]):
+        raise NoKnownSymmetry("the members of this vector environment have different symmetries")
+    return max(members, key=lambda each: each.tolerance or 0)
+
+
+def _entry_for(env_class: type) -> Entry:
+    """Classes are told by module and name, so a look-alike is not mistaken and none is imported."""
+    changes: list[str] = []
+    for ancestor in env_class.__mro__:
+        if (entry := _entries().get(class_path(ancestor))) is None:
+            changes += sorted(vars(ancestor).keys() - _PRESENTATION)
+        elif changes:
+            return (
+                f"as a subclass of {ancestor.__name__} that defines {', '.join(changes[:3])}, it "
+                "may behave otherwise. `symtorch discover` searches for one"
+            )
+        else:
+            return entry
+    return f"{class_path(env_class)} is not in the catalogue. `symtorch discover` searches for one"
+
+
+@cache
+def _entries() -> dict[str, Entry]:
+    names = (found.name for found in pkgutil.iter_modules(entries.__path__))
+    modules = (import_module(f"{entries.__name__}.{name}") for name in names)
+    return {path: entry for module in modules for path, entry in module.ENTRIES.items()}
