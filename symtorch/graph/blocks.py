@@ -24,7 +24,9 @@ class SharedBlocks:
     ) -> None:
         """Factorise the (n, n) matrix ``walk``. A node with no entry costs nothing."""
         self._systems: list[tuple[Tensor, Elimination]] = []
-        active = np.union1d(np.flatnonzero(np.diff(walk.indptr)), walk.indices)
+        active = np.flatnonzero(
+            np.diff(walk.indptr) + np.bincount(walk.indices, minlength=walk.shape[0])
+        )
         if not len(active):
             return
         walk = subgraph(walk, active)

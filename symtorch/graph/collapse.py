@@ -20,7 +20,7 @@ class CollapsedGraph:
 
     Attributes:
         edge_index: (2, edges) between reduced nodes. Edges inside a motif are gone.
-        edge_weight: (edges,) the mean weight of the edges that each one replaces.
+        edge_weight: (edges,) the total weight of the edges that each one replaces.
         num_nodes: m.
         node_map: (n,) the reduced node of each original node.
         decomposition: The original graph's symmetry.
@@ -99,6 +99,4 @@ def _merge_edges(weights: csr_array, node_map: Ids) -> csr_array:
     size = np.bincount(node_map)
     source, target = node_map[sources(weights)], node_map[weights.indices]
     kept = (source != target) | (size[source] == 1)
-    merged = sparse(weights.data[kept], source[kept], target[kept], len(size))
-    merged.data /= sparse(np.ones(kept.sum()), source[kept], target[kept], len(size)).data
-    return merged
+    return sparse(weights.data[kept], source[kept], target[kept], len(size))

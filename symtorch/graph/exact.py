@@ -5,7 +5,15 @@ import torch
 from scipy.sparse import csr_array, diags_array
 from torch import Tensor
 
-from symtorch.graph.adjacency import Ids, as_tensor, hold_dead_ends, sources, sparse, with_values
+from symtorch.graph.adjacency import (
+    Ids,
+    as_tensor,
+    hold_dead_ends,
+    random_walk,
+    sources,
+    sparse,
+    with_values,
+)
 from symtorch.graph.blocks import SharedBlocks
 from symtorch.graph.hashing import first_members
 from symtorch.graph.operator import SuccessorRepresentation
@@ -36,7 +44,7 @@ class ExactSR(SuccessorRepresentation):
         # One member's total serves its whole cell, so that rounding cannot tell members apart.
         total = weights.sum(axis=1)[first][cell]
         walk = with_values(weights, weights.data / total[sources(weights)])
-        quotient = _quotient(walk, cell, first)
+        quotient = random_walk(_quotient(weights, cell, first))
         self._quotient = Elimination(Entries.of(quotient, dtype, device), len(first), gamma)
         self._motifs = SharedBlocks(_within_motifs(walk, cell), gamma, dtype, device)
         self._cell = self._quotient.order.argsort()[as_tensor(cell, device)]
@@ -50,7 +58,7 @@ class ExactSR(SuccessorRepresentation):
     def multiply(self, x: Tensor, transposed: bool) -> Tensor:
         """The class's formula, in place on one (n, k) and one (cells, k) buffer."""
         size = self._size.to(x.dtype)[:, None]
-        mean = empty_rows(len(size), x).addmm_(self._averaging(), x, beta=0)
+        mean = empty_rows(len(size), x).addmm_(self._summing(), x, beta=0).div_(size)
         result = take_rows(mean, self._cell)
         self._motifs.solve_(torch.sub(x, result, out=result), transposed)
         if transposed:
@@ -59,10 +67,10 @@ class ExactSR(SuccessorRepresentation):
             self._quotient.solve_(mean)
         return result.addmm_(self._lifting(), mean)
 
-    def _averaging(self) -> Tensor:
+    def _summing(self) -> Tensor:
         pointers = torch.nn.functional.pad(self._size.cumsum(0), (1, 0))
-        share = self._size.to(self.dtype).reciprocal().repeat_interleave(self._size)
-        return csr(pointers, self._members, share, self.num_nodes)
+        ones = torch.ones(self.num_nodes, dtype=self.dtype, device=self.device)
+        return csr(pointers, self._members, ones, self.num_nodes)
 
     def _lifting(self) -> Tensor:
         pointers = torch.arange(self.num_nodes + 1, device=self.device)
@@ -70,8 +78,9 @@ class ExactSR(SuccessorRepresentation):
         return csr(pointers, self._cell, ones, len(self._size))
 
 
-def _quotient(walk: csr_array, cell: Ids, first: Ids) -> csr_array:
-    rows = walk[first]
+def _quotient(weights: csr_array, cell: Ids, first: Ids) -> csr_array:
+    """Weights add up before they are scaled: a million times 1e-6 misses 1 by far more."""
+    rows = weights[first]
     return sparse(rows.data, sources(rows), cell[rows.indices], len(first))
 
 

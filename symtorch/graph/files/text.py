@@ -123,7 +123,7 @@ def _number(cell: str) -> float:
 
 def _delimiter(lines: list[str]) -> str:
     """Judge by the end of the file, which is past any title."""
-    sample = lines[len(lines) // 2 :][-100:]
+    sample = lines[len(lines) // 4 :][-100:]
     if all(map(_SPACED_IDS.match, sample)):
         return "\t" if "\t" in lines[0] and " " not in "".join(sample) else " "
     for delimiter in "\t;,|":

@@ -16,8 +16,8 @@ from symtorch.graph.solvers.matrix import Entries, csr
 from symtorch.graph.solvers.remainder import MAX_DENSE, System, remainder_solver
 
 ALWAYS_DENSE = 128  # below this many nodes, a round costs more than it saves
-DENSE_FILL = 1 / 32  # from this share of non-zeros, dense kernels win
-MIN_PROGRESS = 1 / 32  # a round must remove this share of the nodes
+DENSE_FILL = 1 / 16  # from this share of non-zeros, dense kernels win
+MIN_PROGRESS = 1 / 16  # a round must remove this share of the nodes
 MAX_GROWTH = 2.0  # and fill-in may at most multiply a large system's entries by this
 
 Bands = list[tuple[slice, Tensor]]

@@ -48,7 +48,7 @@ class Entries(NamedTuple):
 
     def coalesce(self, width: int) -> "Entries":
         """Sort by row and then column, and add up repeats."""
-        key, order = argsort(self.row * width + self.column)
+        key, order = (self.row * width + self.column).sort()
         key, slot = key.unique_consecutive(return_inverse=True)
         value = self.value.new_zeros(len(key)).index_add_(0, slot, self.value[order])
         row = key // width
@@ -70,16 +70,11 @@ def csr(pointers: Tensor, columns: Tensor, values: Tensor, width: int) -> Tensor
         )
 
 
-def argsort(keys: Tensor) -> tuple[Tensor, Tensor]:
-    """Sorted keys and their order."""
-    return keys.sort()
-
-
 def empty_rows(count: int, like: Tensor) -> Tensor:
     """An uninitialised (count, k) tensor with the columns, dtype and device of ``like``.
 
-    On the CPU it comes from NumPy, which asks for huge pages: first touching 4 kB pages takes
-    longer than a whole solve.
+    On the CPU it comes from NumPy, which asks for huge pages: faulting in a large result
+    4 kB at a time costs a third as much as the solve itself.
     """
     if like.device.type != "cpu":
         return like.new_empty(count, like.shape[1])
