@@ -8,6 +8,11 @@ from gymnasium import register
 if TYPE_CHECKING:
     from symtorch.augment import OrbitAugment as OrbitAugment
     from symtorch.augment import RandomAugment as RandomAugment
+    from symtorch.dqn import DQN as DQN
+    from symtorch.experiment.dqn.storage import export_policy as export_policy
+    from symtorch.experiment.dqn.storage import load_policy as load_policy
+    from symtorch.experiment.dqn.storage import save_policy as save_policy
+    from symtorch.diagnose import verify as verify
     from symtorch.symmetry import CallableSymmetry as CallableSymmetry
     from symtorch.symmetry import FiniteSymmetry as FiniteSymmetry
     from symtorch.symmetry import ParameterisedSymmetry as ParameterisedSymmetry
@@ -21,6 +26,11 @@ if TYPE_CHECKING:
 _HOMES = {
     "OrbitAugment": "augment",
     "RandomAugment": "augment",
+    "DQN": "dqn",
+    "export_policy": "experiment.dqn.storage",
+    "load_policy": "experiment.dqn.storage",
+    "save_policy": "experiment.dqn.storage",
+    "verify": "diagnose",
     "CallableSymmetry": "symmetry",
     "FiniteSymmetry": "symmetry",
     "ParameterisedSymmetry": "symmetry",
@@ -44,6 +54,7 @@ register(
     "symtorch.envs.paper_cartpole:PaperCartPole",
     max_episode_steps=1000,
 )
+register("symtorch/Graph-v0", "symtorch.envs.graph_mdp:GraphMDP", max_episode_steps=100)
 
 
 def __getattr__(name: str) -> Any:
