@@ -1,69 +1,120 @@
 """Modules that turn a batch of transitions into symmetric ones."""
 
-from collections.abc import Callable, Mapping
-from typing import Any, TypeVar
+from collections.abc import Callable
+from typing import Any, NamedTuple, TypeVar
+from weakref import WeakValueDictionary
 
 import torch
 from torch import Tensor, nn
+from torch.compiler import is_compiling
 
-from symtorch.fields import Fields, Key, assign, lookup, map_rows, pack, unpack
+from symtorch.batches import Key, describe, lookup, named_parts, repeat, replace
+from symtorch.fields import USUAL_NAMES, FieldNames, Fields
 from symtorch.symmetry.base import Element, Symmetry, align
-from symtorch.symmetry.spaces import SymmetryError, batch_shape
+from symtorch.symmetry.finite import FiniteSymmetry
+from symtorch.symmetry.representation import Representation
+from symtorch.symmetry.spaces import SymmetryError
 
 Batch = TypeVar("Batch")
+MAX_PLANS = 64
+
+
+class _Plan(NamedTuple):
+    """How to map every batch with the same keys, shapes and dtypes.
+
+    Attributes:
+        keys: The keys of each role.
+        tables: Sets of alike fields that a finite group's tables map directly.
+        rules: Each other field, with its map and the observations that the map may depend on.
+    """
+
+    rows: int
+    keys: dict[str, list[Key]]
+    tables: list[tuple[Representation, list[Key]]]
+    rules: list[tuple[Key, Callable[..., Any], list[Key]]]
 
 
 class _Augment(nn.Module):
-    def __init__(
-        self, symmetry: Symmetry, fields: Mapping[str, Key | list[Key]] | None, row_dim: int
-    ) -> None:
+    def __init__(self, symmetry: Symmetry, fields: FieldNames | None, row_dim: int) -> None:
         super().__init__()
         if row_dim < 0:
             raise SymmetryError(f"row_dim counts batch dimensions from 0, so it is not {row_dim}")
-        self.symmetry, self.fields, self.row_dim = symmetry, Fields(fields), row_dim
+        self.symmetry, self.fields, self.row_dim = symmetry, Fields(symmetry, fields), row_dim
+        self._plans: dict[Any, _Plan] = {}
 
-    def _rows(self, data: dict[Any, Any], keys: dict[str, list[Key]]) -> int:
-        shape = batch_shape(self.symmetry.observation_space, lookup(data, keys["obs"][0]))
-        if len(shape) <= self.row_dim:
+    def _read(self, batch: Any) -> tuple[Any, _Plan]:
+        if (data := named_parts(batch)) is None:
             raise SymmetryError(
-                f"the observations have the batch shape {tuple(shape)}, "
-                f"which lacks dimension {self.row_dim} for rows"
+                f"a batch is a dict, named tuple or TensorDict, not {type(batch).__name__}"
             )
-        return shape[self.row_dim]
+        if is_compiling():
+            return data, self._plan(data)
+        if (plan := self._plans.get(description := describe(data))) is None:
+            if len(self._plans) == MAX_PLANS:
+                self._plans.clear()
+            plan = self._plans[description] = self._plan(data)
+        return data, plan
 
-    def _map(self, element: Element, data: dict[Any, Any], keys: dict[str, list[Key]]) -> dict:
-        symmetry, mapped = self.symmetry, dict(data)
-        obs = lookup(data, keys["obs"][0])
-        next_obs = lookup(data, keys["next_obs"][0]) if keys["next_obs"] else None
-        rules: tuple[tuple[str, Callable[..., Any], tuple[Any, ...]], ...] = (
-            ("obs", symmetry.map_obs, ()),
-            ("next_obs", symmetry.map_obs, ()),
-            ("action", symmetry.map_action, (obs,)),
-            ("next_action", symmetry.map_action, (next_obs,)),
-            ("action_indexed", symmetry.map_action_indexed, (obs,)),
-            ("next_action_indexed", symmetry.map_action_indexed, (next_obs,)),
-            ("reward", symmetry.map_reward, ()),
-        )
-        for role, rule, state in rules:
-            for key in keys[role]:
-                assign(mapped, key, rule(element, lookup(data, key), *state))
-        if symmetry.relabel is not None:
-            self._relabel(element, mapped, keys, symmetry.relabel._asdict())
-        return mapped
+    def _plan(self, data: Any) -> _Plan:
+        symmetry, (keys, rows) = self.symmetry, self.fields.find(data, self.row_dim)
+        plan = _Plan(rows, keys, [], [])
+        obs, state, next_state = keys["obs"] + keys["next_obs"], keys["obs"], keys["next_obs"]
+        rules: list[tuple[list[Key], Callable[..., Any], list[Key]]] = [
+            (keys["action_indexed"], symmetry.map_action_indexed, state),
+            (keys["next_action_indexed"], symmetry.map_action_indexed, next_state),
+        ]
+        if isinstance(symmetry, FiniteSymmetry):
+            actions = keys["action"] + keys["next_action"]
+            plan.tables.extend((symmetry.obs, each) for each in _alike(data, obs))
+            plan.tables.extend((symmetry.action, each) for each in _alike(data, actions))
+        else:
+            rules += [
+                (obs, symmetry.map_obs, []),
+                (keys["action"], symmetry.map_action, state),
+                (keys["next_action"], symmetry.map_action, next_state),
+                (keys["reward"], symmetry.map_reward, []),
+            ]
+        plan.rules.extend((key, rule, seen[:1]) for each, rule, seen in rules for key in each)
+        return plan
 
-    def _relabel(
-        self, element: Element, mapped: dict, keys: dict[str, list[Key]], functions: dict
-    ) -> None:
-        if missing := [role for role in ("action", "next_obs", *functions) if not keys[role]]:
-            raise SymmetryError(f"relabelling needs fields for {missing}: name them in `fields`")
-        transition = [lookup(mapped, keys[role][0]) for role in ("obs", "action", "next_obs")]
-        for role, function in functions.items():
-            old = lookup(mapped, keys[role][0])
-            new = function(*transition).reshape(old.shape).to(old.dtype)
-            if self.symmetry.order is not None:
-                moved = torch.as_tensor(element, device=old.device) != 0
-                new = new.where(align(moved, old.ndim), old)
-            assign(mapped, keys[role][0], new)
+    def _finish(self, element: Element, batch: Any, plan: _Plan, changes: dict[Key, Any]) -> Any:
+        """Apply the plan's rules to `batch`, and return it with those and the given changes."""
+        for key, rule, seen in plan.rules:
+            changes[key] = rule(element, *[lookup(named_parts(batch), k) for k in (key, *seen)])
+        batch = replace(batch, changes)
+        if self.symmetry.relabel is None:
+            return batch
+        return replace(batch, _relabelled(self.symmetry, element, named_parts(batch), plan.keys))
+
+
+def _alike(data: Any, keys: list[Key]) -> list[list[Key]]:
+    descriptions = [describe(lookup(data, key)) for key in keys]
+    if keys and all(each == descriptions[0] for each in descriptions):
+        return [keys]
+    return [[key] for key in keys]
+
+
+def _relabelled(symmetry: Symmetry, element: Element, data: Any, keys: dict) -> dict[Key, Tensor]:
+    """The reward and the episode's end, as the user's functions give them for mapped rows."""
+    assert symmetry.relabel is not None
+    keys = {**keys, "terminated": keys["terminated"] or keys["done"]}
+    needed = ("obs", "action", "next_obs", "reward", "terminated")
+    if missing := [role for role in needed if not keys[role]]:
+        raise SymmetryError(f"relabelling needs fields for {missing}: name them in `fields`")
+    old = {
+        role: lookup(data, each[0]) for role, each in keys.items() if each and role in USUAL_NAMES
+    }
+    new = {}
+    for role, function in zip(("reward", "terminated"), symmetry.relabel, strict=True):
+        label = function(old["obs"], old["action"], old["next_obs"])
+        new[role] = label.reshape(old[role].shape).to(old[role].dtype)
+        if symmetry.order is not None:
+            moved = torch.as_tensor(element, device=label.device) != 0
+            new[role] = new[role].where(align(moved, old[role].ndim), old[role])
+    if keys["done"] and keys["done"] != keys["terminated"]:
+        cut_short = old.get("truncated", old["done"].bool() & ~old["terminated"].bool())
+        new["done"] = new["terminated"].logical_or(cut_short).to(old["done"].dtype)
+    return {keys[role][0]: value for role, value in new.items()}
 
 
 class RandomAugment(_Augment):
@@ -71,36 +122,68 @@ class RandomAugment(_Augment):
 
     A batch is a dict, a named tuple or a TensorDict of tensors `(rows, ...)`. It is never changed.
     Further batch dimensions, such as time, share their row's element. Fields with no role follow
-    their row unchanged. The module acts the same in training and evaluation mode.
+    their row unchanged, but one that could be an observation, an action or a mask is refused until
+    `fields` says what it is. The module acts the same in training and evaluation mode.
 
     Args:
         symmetry: Any symmetry, finite or not.
         fields: The batch's key, or list of keys, for each role whose key is not a usual one, as in
-            `{"obs": "s", "next_obs": ("next", "s"), "action_indexed": ["mask", "logits"]}`.
+            `{"obs": "s", "next_obs": ("next", "s"), "unchanged": ["hidden"]}`.
         row_dim: The batch dimension that counts rows: 1 for time-first sequences.
-        generator: The source of randomness; by default a new one, seeded from torch's.
+        generator: The source of randomness; by default a new one, seeded from torch's. Its state
+            is part of the module's `state_dict`.
     """
 
     def __init__(
         self,
         symmetry: Symmetry,
-        fields: Mapping[str, Key | list[Key]] | None = None,
+        fields: FieldNames | None = None,
         *,
         row_dim: int = 0,
         generator: torch.Generator | None = None,
     ) -> None:
         super().__init__(symmetry, fields, row_dim)
         self.generator = generator or torch.Generator().manual_seed(int(torch.randint(2**62, ())))
+        self._no_elements = symmetry.draw((0,), self.generator)
+        _DRAWERS[id(self)] = self
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        _DRAWERS[id(self)] = self
 
     def forward(self, batch: Batch, element: Element | None = None) -> Batch:
         """Augment `batch`, by the given elements `(rows,)` or else by a new draw."""
-        data = unpack(batch)
-        keys = self.fields.find(data)
-        if element is None:
-            element = self.symmetry.draw((self._rows(data, keys),), self.generator)
-        if self.row_dim and isinstance(element, Tensor):
+        data, plan = self._read(batch)
+        if element is None and is_compiling():
+            element = self._no_elements.new_empty(plan.rows, *self._no_elements.shape[1:])
+            _draw_into(element, id(self))
+        elif element is None:
+            element = self.symmetry.draw((plan.rows,), self.generator)
+        elif not isinstance(element, Tensor):
+            element = torch.tensor(element)
+        if self.row_dim:
             element = element[(None,) * self.row_dim]
-        return pack(self._map(element, data, keys), batch)
+        changes: dict[Key, Any] = {}
+        for table, keys in plan.tables:
+            for i, value in enumerate(table.together(element, [lookup(data, k) for k in keys])):
+                changes[keys[i]] = value
+        return self._finish(element, batch, plan, changes)
+
+    def get_extra_state(self) -> Tensor:
+        return self.generator.get_state()
+
+    def set_extra_state(self, state: Tensor) -> None:
+        self.generator.set_state(state.cpu())
+
+
+_DRAWERS: WeakValueDictionary[int, RandomAugment] = WeakValueDictionary()
+
+
+@torch.library.custom_op("symtorch::draw_into", mutates_args=["elements"])
+def _draw_into(elements: Tensor, module: int) -> None:
+    """A compiled graph cannot hold a generator, but it can call this to reach one."""
+    drawer = _DRAWERS[module]
+    elements.copy_(drawer.symmetry.draw((len(elements),), drawer.generator))
 
 
 class OrbitAugment(_Augment):
@@ -111,26 +194,19 @@ class OrbitAugment(_Augment):
     """
 
     def __init__(
-        self,
-        symmetry: Symmetry,
-        fields: Mapping[str, Key | list[Key]] | None = None,
-        *,
-        row_dim: int = 0,
+        self, symmetry: Symmetry, fields: FieldNames | None = None, *, row_dim: int = 0
     ) -> None:
         super().__init__(symmetry, fields, row_dim)
         self.order = symmetry.require_finite("OrbitAugment")
-        self.elements = torch.arange(self.order)[(None,) * row_dim]
 
     def forward(self, batch: Batch) -> Batch:
         """Augment `batch`, from `(rows, ...)` to `(order * rows, ...)`."""
-        data, dim, order = unpack(batch), self.row_dim, self.order
-        keys = self.fields.find(data)
-        rows = self._rows(data, keys)
-
-        def into_blocks(x: Tensor) -> Tensor:
-            if x.ndim <= dim or x.shape[dim] != rows:
-                raise SymmetryError(f"a field of shape {tuple(x.shape)} does not have {rows} rows")
-            return x.unsqueeze(dim).expand(*x.shape[:dim], order, *x.shape[dim:])
-
-        blocks = self._map(self.elements, map_rows(into_blocks, data, rows, order), keys)
-        return pack(map_rows(lambda x: x.flatten(dim, dim + 1), blocks), batch, dim, order)
+        (data, plan), dim = self._read(batch), self.row_dim
+        changes = {
+            key: table.orbit(lookup(data, key), dim) for table, keys in plan.tables for key in keys
+        }
+        repeated = repeat(batch, self.order, dim, plan.rows, changes)
+        if not plan.rules and self.symmetry.relabel is None:
+            return repeated
+        elements = torch.arange(self.order).repeat_interleave(plan.rows)[(None,) * dim]
+        return self._finish(elements, repeated, plan, {})

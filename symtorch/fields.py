@@ -1,127 +1,194 @@
-"""Finding the fields of a batch by their role, whatever holds them and whatever their names."""
+"""Finding the role of each field of a batch, and refusing to guess where it is unclear."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
-import numpy as np
-from torch import Tensor
+from gymnasium import Space
+from gymnasium.spaces import Box, flatdim
 
-from symtorch.symmetry.spaces import SymmetryError
+from symtorch.batches import Key, holds_tensors, lookup, named_parts
+from symtorch.symmetry.base import Symmetry
+from symtorch.symmetry.spaces import SymmetryError, is_categorical, leading_shape, leaves, split
 from symtorch.text import suggest
 
-Key = str | tuple[str, ...]
+FieldNames = Mapping[str, Key | list[Key]]
 
+
+def _next(*names: str) -> tuple[str, ...]:
+    forms = ("next{}", "{}next", "new{}", "{}2", "{}tp1", "{}prime")
+    return tuple(form.format(name) for name in names for form in forms)
+
+
+# Names are compared in lower case and without underscores; ("next", "obs") reads as "nextobs".
 _OBS = ("obs", "observation", "observations", "state", "states")
-_ACTION = ("action", "actions", "act")
-_MASK = ("action_mask", "action_masks")
-
-
-def _next(names: tuple[str, ...]) -> tuple[Key, ...]:
-    return tuple(key for name in names for key in (f"next_{name}", f"{name}_next", ("next", name)))
-
-
-# A role that the user does not name takes the first of these keys that the batch has.
-USUAL_KEYS: dict[str, tuple[Key, ...]] = {
+_ACTION = ("action", "actions", "act", "acts")
+# A role that the user does not name goes to the first of these names that the batch has.
+USUAL_NAMES = {
     "obs": _OBS,
     "action": _ACTION,
-    "reward": ("reward", "rewards", "rew", ("next", "reward")),
-    "next_obs": _next(_OBS),
-    "terminated": ("terminated", ("next", "terminated"), "done", "dones"),
-    "next_action": _next(_ACTION),
-    "action_indexed": _MASK,
-    "next_action_indexed": _next(_MASK),
+    "next_obs": _next(*_OBS),
+    "next_action": _next(*_ACTION),
+    "reward": ("nextreward", "reward", "rewards", "rew", "rews", "r"),
+    "terminated": ("nextterminated", "terminated", "terminations", "terminal", "terminals"),
+    "truncated": ("nexttruncated", "truncated", "truncations"),
+    "done": ("nextdone", "done", "dones"),
 }
+# Every field with one of these names and an entry for each action is action-indexed.
+_INDEXED = (
+    *("actionmask", "actionmasks", "mask", "masks", "legalactions", "availactions"),
+    *("logits", "probs", "policy", "q", "qvalues", "actionvalue", "scale", "std", "logstd"),
+)
+_INDEXED_NAMES = {"action_indexed": _INDEXED, "next_action_indexed": _next(*_INDEXED)}
+# A name that holds one of these is a measure, such as `action_log_prob` or `state_value`.
+_MEASURES = ("rew", "return", "value", "adv", "prob", "logp", "entropy", "error", "weight", "mask")
+# These, too, name numbers that are no Discrete value, unless the name also says that they are.
+_BOOKKEEPING = (
+    *("ret", "val", "target", "discount", "gamma", "priority", "done", "termin", "trunc", "start"),
+    *("index", "id", "row", "step", "time", "count", "length", "episode"),
+)
+ROLES = (*USUAL_NAMES, *_INDEXED_NAMES, "unchanged")
 
 
 class Fields:
-    """The keys that play each role; a tuple is a path into nested fields."""
+    """Tells which keys of a batch play each role, for one symmetry.
 
-    def __init__(self, named: Mapping[str, Key | list[Key]] | None) -> None:
+    Args:
+        symmetry: Its spaces say what observations and actions look like.
+        named: The user's key, or list of keys, for some roles.
+    """
+
+    def __init__(self, symmetry: Symmetry, named: FieldNames | None) -> None:
         self.named = {
-            role: keys if isinstance(keys, list) else [keys] for role, keys in (named or {}).items()
+            role: [_plain(key) for key in (keys if isinstance(keys, list) else [keys])]
+            for role, keys in (named or {}).items()
         }
         for role in self.named:
-            if role not in USUAL_KEYS:
+            if role not in ROLES:
                 raise SymmetryError(
-                    f"`fields` maps roles to keys, and {role!r} is no role; "
-                    + suggest(role, USUAL_KEYS)
+                    f"`fields` maps roles to keys, and {role!r} is no role; {suggest(role, ROLES)}"
                 )
+        self.obs_space, self.action_space = symmetry.observation_space, symmetry.action_space
+        actions = self.action_space
+        self.obs_shapes = [leaf.shape for leaf in leaves(self.obs_space).values()]
+        self.action_shapes = [leaf.shape for leaf in leaves(actions).values()]
+        self.indexed_shape = (int(flatdim(actions)),)
+        self.categorical = is_categorical(actions)
+        # A Gaussian's centre moves as an action does, even before a squashing that keeps 0 fixed.
+        self.loc_is_action = isinstance(actions, Box) and bool((actions.low == -actions.high).all())
 
-    def find(self, data: dict[Any, Any]) -> dict[str, list[Key]]:
-        """The keys of `data` for every role."""
-        claimed = [key for keys in self.named.values() for key in keys]
+    def find(self, data: Any, row_dim: int) -> tuple[dict[str, list[Key]], int]:
+        """The keys of `data` for every role, and its number of rows."""
+        keys = self.by_name(data)
+        batch = _batch_shape(data, keys["obs"][0], self.obs_space)
+        if len(batch) <= row_dim:
+            raise SymmetryError(
+                f"the observations have the batch shape {batch}, "
+                f"which lacks dimension {row_dim} for rows"
+            )
+        for role in ("action", "next_action"):
+            one_hot = [key for key in keys[role] if self._is_one_hot(data, key, len(batch))]
+            keys[role] = [key for key in keys[role] if key not in one_hot]
+            keys[f"{role}_indexed"] += one_hot
+        for role in ("obs", "next_obs", "action", "next_action"):
+            for key in keys[role]:
+                space = self.obs_space if "obs" in role else self.action_space
+                if _batch_shape(data, key, space)[row_dim : row_dim + 1] != (batch[row_dim],):
+                    raise SymmetryError(f"the field {key!r} does not have {batch[row_dim]} rows")
+        for key, value in _walk(data, [key for each in keys.values() for key in each]):
+            if named_parts(value) is None and len(getattr(value, "shape", ())) >= len(batch):
+                role = self._by_shape(key, tuple(value.shape[len(batch) :]), keys)
+                keys[role].append(key)
+        return keys, batch[row_dim]
+
+    def by_name(self, data: Any) -> dict[str, list[Key]]:
+        """The keys that the user has named or that bear a role's usual name."""
+        keys = {role: list(self.named.get(role, [])) for role in ROLES}
+        claimed = [key for each in keys.values() for key in each]
         for key in claimed:
             if lookup(data, key) is None:
-                raise SymmetryError(f"the batch has no field {key!r}; {suggest(key, data)}")
-        found = {
-            role: [key for key in usual if key not in claimed and lookup(data, key) is not None]
-            for role, usual in USUAL_KEYS.items()
-        }
-        keys = {role: self.named.get(role, usual[:1]) for role, usual in found.items()}
-        for role in ("action_indexed", "next_action_indexed"):
-            keys[role] = self.named.get(role, []) + found[role]
+                raise SymmetryError(f"the batch has no field {key!r}; {suggest(key, data.keys())}")
+        present = {_spelling(key): key for key, _ in _walk(data, claimed)}
+        for role, names in USUAL_NAMES.items():
+            if role not in self.named:
+                keys[role] = [present[name] for name in names if name in present][:1]
         if not keys["obs"]:
             raise SymmetryError(
-                f"no observations among the fields {list(data)}: pass fields={{'obs': KEY, ...}}"
+                f"no observations among the fields {list(data.keys())}: "
+                "pass fields={'obs': KEY, ...}"
             )
         return keys
 
+    def _is_one_hot(self, data: Any, key: Key, dims: int) -> bool:
+        shape = tuple(getattr(lookup(data, key), "shape", ()))[dims:]
+        return self.categorical and shape == self.indexed_shape and shape not in self.action_shapes
 
-def lookup(data: Any, key: Key) -> Any:
-    """The field at `key`, or None."""
-    if isinstance(key, str):
-        return data.get(key)
-    for name in key:
-        data = data.get(name) if hasattr(data, "get") else None
-    return data
+    def _by_shape(self, key: Key, shape: tuple[int, ...], keys: dict) -> str:
+        """The role of a field that no name has claimed, given its shape after the batch's."""
+        name = _spelling(key)
+        for role, names in _INDEXED_NAMES.items():
+            if name in names and shape == self.indexed_shape:
+                return role
+        if name == "loc" and self.loc_is_action and shape in self.action_shapes:
+            return "action"
+        if roles := self._lookalikes(name, shape, keys):
+            raise SymmetryError(
+                f"the field {key!r} could be {' or '.join(roles)}, and would be wrong if it were "
+                f"left unmapped: pass fields={{{roles[0]!r}: {key!r}}}, or "
+                f"fields={{'unchanged': {key!r}}} if the symmetry does not move it"
+            )
+        return "unchanged"
 
-
-def assign(data: dict[Any, Any], key: Key, value: Any) -> None:
-    """Set the field at `key`, copying the nested dicts on the way to it."""
-    *path, last = (key,) if isinstance(key, str) else key
-    for name in path:
-        data[name] = dict(data[name])
-        data = data[name]
-    data[last] = value
-
-
-def unpack(batch: Any) -> dict[Any, Any]:
-    """A dict, named tuple or TensorDict as a dict."""
-    if isinstance(batch, dict):
-        return batch
-    if hasattr(batch, "_asdict"):
-        return batch._asdict()
-    if hasattr(batch, "batch_size"):
-        return batch.to_dict()
-    if isinstance(batch, Mapping):
-        return dict(batch)
-    raise SymmetryError(f"a batch is a dict, named tuple or TensorDict, not {type(batch).__name__}")
-
-
-def pack(data: dict[Any, Any], like: Any, row_dim: int = 0, repeats: int = 1) -> Any:
-    """The inverse of `unpack`, for data with `repeats` times the rows of `like`."""
-    if hasattr(like, "_asdict"):
-        return type(like)(**data)
-    if not hasattr(like, "batch_size"):
-        return data
-    from tensordict import TensorDict
-
-    size = [n * repeats if dim == row_dim else n for dim, n in enumerate(like.batch_size)]
-    return TensorDict(data, batch_size=size, device=like.device)
+    def _lookalikes(self, name: str, shape: tuple[int, ...], keys: dict) -> list[str]:
+        spaces = {"next_obs": self.obs_shapes, "action": self.action_shapes}
+        if shape not in ((), (1,)):
+            spaces["action_indexed"] = [self.indexed_shape] * self.categorical
+            words = {"next_obs": "obs", "action": "action", "action_indexed": "actionmask"}
+            fitting = [role for role, shapes in spaces.items() if shape in shapes]
+            return fitting or [role for role, word in words.items() if word in name]
+        if any(word in name for word in _MEASURES):
+            return []
+        # Any number could be a Discrete value, so it takes a telling name or a missing role.
+        unclear = not any(word in name for word in _BOOKKEEPING)
+        telling = {
+            "next_obs": "obs" in name or "state" in name,
+            "action": "action" in name or name.removeprefix("prev").removeprefix("last") in _ACTION,
+        }
+        return [
+            role
+            for role, shapes in spaces.items()
+            if (() in shapes or (1,) in shapes) and (telling[role] or (unclear and not keys[role]))
+        ]
 
 
-def map_rows(
-    function: Callable[[Tensor], Tensor], value: Any, rows: int | None = None, repeats: int = 1
-) -> Any:
-    """Apply `function` to each tensor with rows, and repeat lists and arrays of `rows` items."""
-    if isinstance(value, Tensor):
-        return function(value) if value.ndim else value
-    if hasattr(value, "items"):
-        return {key: map_rows(function, each, rows, repeats) for key, each in value.items()}
-    if isinstance(value, tuple | list) and value and isinstance(value[0], Tensor | tuple):
-        return tuple(map_rows(function, each, rows, repeats) for each in value)
-    if isinstance(value, list) and len(value) == rows:
-        return value * repeats
-    if isinstance(value, np.ndarray) and value.shape[:1] == (rows,):
-        return np.concatenate([value] * repeats)
-    return value
+def _batch_shape(data: Any, key: Key, space: Space[Any]) -> tuple[int, ...]:
+    try:
+        parts = zip(split(space, lookup(data, key)), leaves(space).values(), strict=True)
+        first, *others = [tuple(leading_shape(part, leaf.shape)) for part, leaf in parts]
+    except SymmetryError as error:
+        raise SymmetryError(f"the field {key!r} does not fit {space}: {error}") from None
+    if any(other != first for other in others):
+        raise SymmetryError(f"the parts of {key!r} have unlike batch shapes: {[first, *others]}")
+    return first
+
+
+def _walk(data: Any, skip: list[Key], path: tuple[Any, ...] = ()) -> Iterator[tuple[Key, Any]]:
+    """Each field, and each part of a nested one, that is not at or under a key in `skip`."""
+    for name, value in data.items():
+        key = _plain((*path, name))
+        if key in skip or value is None:
+            continue
+        yield key, value
+        if (parts := named_parts(value)) is not None:
+            yield from _walk(parts, skip, (*path, name))
+        elif holds_tensors(value):
+            yield from ((key, part) for part in value)
+
+
+def _plain(key: Key) -> Key:
+    return key[0] if isinstance(key, tuple) and len(key) == 1 else key
+
+
+def _spelling(key: Key) -> str:
+    name = "".join(map(str, key)) if isinstance(key, tuple) else str(key)
+    name += "next" * name.endswith("_")
+    return name.lower().replace("_", "").replace("-", "").replace(" ", "")

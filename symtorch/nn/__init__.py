@@ -1,5 +1,8 @@
 """Networks and losses that respect a symmetry."""
 
+from symtorch.nn.average import GroupAverage, mirror_loss
+from symtorch.nn.linear import EquivariantLinear
+from symtorch.nn.mlp import EquivariantMLP
 from symtorch.nn.normalise import SymmetricNorm
 
-__all__ = ["SymmetricNorm"]
+__all__ = ["EquivariantLinear", "EquivariantMLP", "GroupAverage", "SymmetricNorm", "mirror_loss"]

@@ -1,5 +1,6 @@
 """Running normalisation that does not break a symmetry."""
 
+from collections.abc import Collection, Sequence
 from typing import Any
 
 import numpy as np
@@ -7,8 +8,10 @@ import torch
 from gymnasium.spaces import Box
 from torch import Tensor, nn
 
+from symtorch.nn.features import centre, linear_part, pooling_matrix, require_generators
 from symtorch.symmetry import FiniteSymmetry, Symmetry
-from symtorch.symmetry.maps import Matrix
+from symtorch.symmetry.finite import JointMap
+from symtorch.symmetry.maps import LeafMap, Matrix
 from symtorch.symmetry.spaces import batch_shape, join, leaves, split
 
 DRAWS_OF_AN_INFINITE_GROUP = 16
@@ -29,13 +32,22 @@ class SymmetricNorm(nn.Module):
     def __init__(self, symmetry: Symmetry, min_std: float = 1e-2) -> None:
         super().__init__()
         self.symmetry, self.space = symmetry, symmetry.observation_space
+        elements = symmetry.obs.maps if isinstance(symmetry, FiniteSymmetry) else []
         self.moments = nn.ModuleDict(
             {
-                str(index): _Moments(leaf.shape, min_std, _mixed_entries(symmetry, index))
+                str(index): _Moments(leaf.shape, min_std, [maps[index] for maps in elements])
                 for index, leaf in enumerate(leaves(self.space).values())
                 if isinstance(leaf, Box) and np.issubdtype(leaf.dtype, np.floating)
             }
         )
+
+    def output_symmetry(self) -> FiniteSymmetry:
+        """The symmetry of normalised observations, for an equivariant network that takes them.
+
+        It differs from the given one where that reflects an entry about a point other than 0.
+        """
+        symmetry = require_generators(self.symmetry, "output_symmetry")
+        return centred(symmetry, [int(index) for index in self.moments])
 
     def forward(self, obs: Any) -> Any:
         """Normalise observations `(*batch, *obs_shape)`."""
@@ -69,7 +81,7 @@ class _Moments(nn.Module):
     shift: Tensor
     pool: Tensor | None
 
-    def __init__(self, shape: tuple[int, ...], min_std: float, pool: Tensor | None) -> None:
+    def __init__(self, shape: tuple[int, ...], min_std: float, maps: list[LeafMap]) -> None:
         super().__init__()
         self.min_std = min_std
         self.register_buffer("count", torch.zeros((), dtype=torch.float64))
@@ -77,7 +89,9 @@ class _Moments(nn.Module):
         self.register_buffer("squares", torch.zeros(shape, dtype=torch.float64))
         self.register_buffer("scale", torch.ones(shape))
         self.register_buffer("shift", torch.zeros(shape))
-        self.register_buffer("pool", pool, persistent=False)
+        self.register_buffer("pool", mixed_entries(maps), persistent=False)
+        if maps:
+            self.shift -= torch.from_numpy(centre(maps)).view(shape)
 
     def forward(self, x: Tensor) -> Tensor:
         return torch.addcmul(self.shift, x, self.scale)
@@ -94,21 +108,25 @@ class _Moments(nn.Module):
         self.count.copy_(total)
 
     def refresh(self) -> None:
-        variance = self.squares / self.count.clamp(min=1)
+        if not self.count:
+            return
+        variance = self.squares / self.count
         if self.pool is not None:
             variance = (self.pool @ variance.flatten()).view_as(variance)
         self.scale.copy_(1 / variance.sqrt().clamp(min=self.min_std))
         self.shift.copy_(-self.mean * self.scale)
 
 
-def _mixed_entries(symmetry: Symmetry, leaf: int) -> Tensor | None:
-    """A matrix that averages over each set of entries that the group's matrices mix."""
-    if not isinstance(symmetry, FiniteSymmetry):
-        return None
-    maps = [element[leaf] for element in symmetry.obs.maps]
-    if not any(isinstance(each, Matrix) for each in maps):
-        return None
-    linked = torch.from_numpy(sum(np.abs(each.matrix) for each in maps) > 1e-9).double()
-    for _ in range(len(linked).bit_length()):
-        linked = ((linked + linked.T) @ linked > 0).double()
-    return linked / linked.sum(1, keepdim=True)
+def mixed_entries(maps: Sequence[LeafMap]) -> Tensor | None:
+    """A matrix that gives one variance to entries that the maps mix; None if they mix none."""
+    return pooling_matrix(maps) if any(isinstance(each, Matrix) for each in maps) else None
+
+
+def centred(symmetry: FiniteSymmetry, positions: Collection[int]) -> FiniteSymmetry:
+    """The symmetry of observations whose leaves at `positions` have had their mean taken off."""
+
+    def carry(generator: JointMap) -> JointMap:
+        obs = [linear_part(m) if i in positions else m for i, m in enumerate(generator.obs)]
+        return JointMap(obs, generator.action)
+
+    return symmetry.carried_to(symmetry, carry)

@@ -1,0 +1,108 @@
+"""The kinds of vector that a network takes and gives, and how a finite group moves each."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any, Literal, get_args
+
+import numpy as np
+import torch
+from gymnasium import Space
+from gymnasium.spaces import Box
+from torch import Tensor
+
+from symtorch.symmetry import FiniteSymmetry, Symmetry, SymmetryError
+from symtorch.symmetry.maps import LeafMap, SignedPermutation, concatenate, identity, tile
+from symtorch.symmetry.spaces import categories, is_categorical, leading_shape, leaves, split
+from symtorch.text import suggest
+
+Kind = Literal["obs", "action", "value", "logits", "std"]
+# Several kinds are concatenated, and an integer is that many hidden units.
+Kinds = Kind | Sequence[Kind]
+Features = Kinds | int
+
+
+def require_generators(symmetry: Symmetry, user: str) -> FiniteSymmetry:
+    """Refuse a symmetry whose maps cannot be built into weights."""
+    symmetry.require_symmetric_rewards(user)
+    if not isinstance(symmetry, FiniteSymmetry):
+        raise SymmetryError(f"{user} needs a finite group, declared by `generators`")
+    return symmetry
+
+
+def as_kinds(features: Kinds) -> tuple[Kind, ...]:
+    kinds: Any = (features,) if isinstance(features, str) else tuple(features)
+    for kind in kinds or [None]:
+        if kind not in get_args(Kind):
+            raise SymmetryError(f"{kind!r} is no kind of feature; {suggest(kind, get_args(Kind))}")
+    return kinds
+
+
+def feature_maps(symmetry: FiniteSymmetry, features: Features) -> list[LeafMap]:
+    """Each element's map of a vector of `features`."""
+    if isinstance(features, int):
+        return _hidden_maps(symmetry, features)
+    parts = [_kind_maps(symmetry, kind) for kind in as_kinds(features)]
+    return [concatenate(each) for each in zip(*parts, strict=True)]
+
+
+def _hidden_maps(symmetry: FiniteSymmetry, width: int) -> list[LeafMap]:
+    """A block of units for each element, which the group permutes: any activation commutes."""
+    if width < 1:
+        raise SymmetryError(f"a layer needs at least one unit, not {width}")
+    sources = symmetry.product[symmetry.inverse].numpy()
+    block = -(-width // symmetry.order)
+    return [tile(SignedPermutation.taking(source), 1, block) for source in sources]
+
+
+def _kind_maps(symmetry: FiniteSymmetry, kind: Kind) -> list[LeafMap]:
+    if kind == "value":
+        return [identity(1)] * symmetry.order
+    maps = (symmetry.obs if kind == "obs" else symmetry.action).flat_maps
+    if kind == "logits":
+        if any(isinstance(leaf, Box) for leaf in leaves(symmetry.action_space).values()):
+            raise SymmetryError("continuous actions have no logits: ask for 'action' or 'value'")
+        return [linear_part(each) for each in maps]
+    if kind == "std":
+        if not all(isinstance(each, SignedPermutation) for each in maps):
+            raise SymmetryError("a matrix mixes these actions, so they have no 'std' each")
+        return [SignedPermutation.taking(each.source) for each in maps]  # type: ignore[union-attr]
+    return maps
+
+
+def linear_part(leaf_map: LeafMap) -> LeafMap:
+    return replace(leaf_map, offset=np.zeros_like(leaf_map.offset))
+
+
+def centre(maps: Sequence[LeafMap]) -> np.ndarray:
+    """A point that every map leaves in place; about it, they are linear."""
+    return np.mean([each.offset for each in maps], axis=0)
+
+
+def pooling_matrix(maps: Sequence[LeafMap]) -> Tensor:
+    """`(size, size)`: it averages over each set of entries that the maps mix or exchange."""
+    linked = torch.from_numpy(sum(np.abs(each.matrix) for each in maps) > 1e-9).double()
+    for _ in range(len(linked).bit_length()):
+        linked = ((linked + linked.T) @ linked > 0).double()
+    return linked / linked.sum(1, keepdim=True)
+
+
+def flatten(space: Space[Any], value: Any, dtype: torch.dtype) -> Tensor:
+    """Values `(*batch, *shape)` as vectors, laid out as by `gymnasium.spaces.flatten`."""
+    if type(space) is Box and space.shape:
+        leading = len(leading_shape(value, space.shape))
+        value = value.flatten(leading) if len(space.shape) > 1 else value
+        return value if value.dtype is dtype else value.to(dtype)
+    parts: list[Tensor] = []
+    for leaf, x in zip(leaves(space).values(), split(space, value), strict=True):
+        x = x.reshape(*leading_shape(x, leaf.shape), math.prod(leaf.shape))
+        parts += _one_hot(leaf, x) if is_categorical(leaf) else [x]
+    return parts[0].to(dtype) if len(parts) == 1 else torch.cat([x.to(dtype) for x in parts], -1)
+
+
+def _one_hot(leaf: Any, x: Tensor) -> list[Tensor]:
+    starts, counts = (each.tolist() for each in categories(leaf))
+    return [
+        torch.nn.functional.one_hot(component - start, count)
+        for component, start, count in zip(x.long().unbind(-1), starts, counts, strict=True)
+    ]

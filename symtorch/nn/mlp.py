@@ -1,0 +1,65 @@
+"""A multilayer perceptron that is equivariant by construction."""
+
+from collections.abc import Callable, Sequence
+from copy import deepcopy
+from itertools import pairwise
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from symtorch.nn.features import Features, Kinds, as_kinds, flatten
+from symtorch.nn.linear import EquivariantLinear
+from symtorch.symmetry import Symmetry, SymmetryError
+
+
+class EquivariantMLP(nn.Module):
+    """An MLP from observations `(*batch, *obs_shape)` to flat outputs `(*batch, size)`.
+
+    Args:
+        symmetry: A finite group, declared by generators.
+        outputs: "value" (one invariant number), "logits" (or Q-values), "action" (a mean), "std"
+            (a number for each entry of the action, which moves without its sign) or "obs". Several
+            are concatenated, as in `("action", "std")`.
+        hidden: The widths, each rounded up to a multiple of the group's order.
+        activation: Makes a module that acts on each unit alone.
+        inputs: What `forward` takes; `("obs", "action")` makes a critic `Q(obs, action)`.
+    """
+
+    def __init__(
+        self,
+        symmetry: Symmetry,
+        outputs: Kinds,
+        hidden: Sequence[int] = (64, 64),
+        activation: Callable[[], nn.Module] = nn.ReLU,
+        *,
+        inputs: Kinds = "obs",
+    ) -> None:
+        super().__init__()
+        spaces = {"obs": symmetry.observation_space, "action": symmetry.action_space}
+        if not set(inputs := as_kinds(inputs)) <= set(spaces):
+            raise SymmetryError(f"the inputs of an MLP are 'obs' and 'action', not {inputs}")
+        self.spaces = [spaces[kind] for kind in inputs]
+        sizes: list[Features] = [inputs, *map(int, hidden), as_kinds(outputs)]
+        first, *others = (EquivariantLinear(symmetry, *pair) for pair in pairwise(sizes))
+        self.layers = nn.ModuleList([first, *(m for each in others for m in (activation(), each))])
+
+    def forward(self, *values: Any) -> Tensor:
+        """Apply the network to one value for each of its `inputs`."""
+        if len(values) != len(self.spaces):
+            raise SymmetryError(f"this MLP takes {len(self.spaces)} input(s), not {len(values)}")
+        layers: list[Any] = [*self.layers]
+        dtype = layers[0].bias.dtype
+        parts = [flatten(space, values[i], dtype) for i, space in enumerate(self.spaces)]
+        x = parts[0] if len(parts) == 1 else torch.cat(parts, -1)
+        for layer in layers:
+            # On one row, a module's call costs as much as its work, and only hooks need it.
+            hooked = layer._forward_hooks or layer._forward_pre_hooks or layer._backward_hooks
+            x = layer(x) if hooked else layer.forward(x)
+        return x
+
+    def export(self) -> nn.Sequential:
+        """A plain MLP with a copy of today's weights, for deployment; it takes flat inputs."""
+        return nn.Sequential(
+            *(m.export() if isinstance(m, EquivariantLinear) else deepcopy(m) for m in self.layers)
+        )

@@ -1,0 +1,301 @@
+"""The tensor operations that apply a finite group's maps to one leaf of a space."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.compiler import is_compiling
+
+from symtorch.symmetry.base import align
+from symtorch.symmetry.maps import LeafMap, SignedPermutation
+from symtorch.symmetry.spaces import SymmetryError, categories, is_categorical, leading_shape
+
+# From this many entries, an index for each entry of each row costs more than a loop over elements.
+LARGE_LEAF = 1024
+# Torch vectorises along the last axis alone, so short rows are joined into runs about this long.
+RUN_LENGTH = 256
+PIECE_ENTRIES = 2**19
+
+
+class Table:
+    """A constant, kept on each device and in each dtype that asks for it."""
+
+    def __init__(self, values: np.ndarray) -> None:
+        # Through int64, -1 wraps around in uint8, where arithmetic is modular and stays exact.
+        whole = np.array_equal(values, np.round(values))
+        with torch.inference_mode(False):
+            self.values = torch.tensor(values.astype(np.int64) if whole else values)
+        self._copies: dict[tuple[torch.device, torch.dtype], Tensor] = {}
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {"values": self.values, "_copies": {}}
+
+    def on(self, device: torch.device, dtype: torch.dtype) -> Tensor:
+        if is_compiling():
+            return self.values.to(device, dtype)
+        if (copy := self._copies.get((device, dtype))) is None:
+            with torch.inference_mode(False):
+                copy = self.values.to(device, dtype)
+            if type(copy) is Tensor:
+                self._copies[device, dtype] = copy
+        return copy
+
+    def pick(self, element: Tensor, dtype: torch.dtype) -> Tensor:
+        """Rows `(*element.shape, width)` of a table `(order, width)`."""
+        return torch.embedding(self.on(element.device, dtype), element)
+
+
+class LeafAction(ABC):
+    """Every element's map of tensors `(*batch, *shape)`."""
+
+    def __init__(self, order: int, shape: tuple[int, ...]) -> None:
+        self.order, self.shape = order, shape
+
+    @staticmethod
+    def of(maps: Sequence[Any], leaf: Any) -> "LeafAction":
+        """The quickest way to apply `maps`, one for each element, to values of `leaf`."""
+        if is_categorical(leaf):
+            return _Categories(maps, leaf)
+        if not all(isinstance(each, SignedPermutation) for each in maps):
+            return _Matrices(maps, leaf.shape)
+        large = math.prod(leaf.shape) >= LARGE_LEAF
+        return (_LargePermutations if large else _Permutations)(maps, leaf.shape)
+
+    def __call__(self, element: Tensor, xs: Sequence[Tensor]) -> Sequence[Tensor]:
+        """Map tensors that are alike in shape, dtype and device."""
+        x = xs[0]
+        if isinstance(x, Tensor) and x.shape == element.shape + self.shape:
+            return self._map(element if element.device == x.device else element.to(x.device), xs)
+        batch = leading_shape(x, self.shape)
+        element = align(element.to(x.device), len(batch))
+        sizes = [ours if theirs == 1 else -1 for ours, theirs in zip(element.shape, batch)]  # noqa: B905
+        return self._map(element, [x.expand((*sizes, *self.shape)) for x in xs])
+
+    def orbit(self, x: Tensor, dim: int) -> Tensor:
+        """Each element's image of `x`, joined along the batch dimension `dim`."""
+        elements = torch.arange(self.order, device=x.device)[(None,) * dim]
+        return self(elements, [x.unsqueeze(dim)])[0].flatten(dim, dim + 1)
+
+    @abstractmethod
+    def _map(self, element: Tensor, xs: Sequence[Tensor]) -> Sequence[Tensor]:
+        """`element` has as many dimensions as the batch, and broadcasts to it."""
+
+
+class _Permutations(LeafAction):
+    """Signed permutations, stored once for all the frames or planes that they treat alike."""
+
+    def __init__(self, maps: Sequence[SignedPermutation], shape: tuple[int, ...]) -> None:
+        super().__init__(len(maps), shape)
+        size = math.prod(shape)
+        tables = np.array(
+            [(each.source - np.arange(size), each.sign, each.offset) for each in maps]
+        )
+        unfolded = tables.reshape(len(maps), 3, *shape)
+        alike = [not np.diff(unfolded, axis=axis + 2).any() for axis in range(len(shape) - 1)]
+        self.width = math.prod(shape[[*alike, False].index(False) :])
+        self.tables = _Tables(tables[..., : self.width])
+        lengths = (2**power for power in range(RUN_LENGTH.bit_length()))
+        self.runs = {
+            count: _Tables(np.tile(tables[:, :, None, : self.width], count))
+            for count in lengths
+            if count == 1 or count * self.width <= RUN_LENGTH
+        }
+        self.longest_run = max(self.runs)
+
+    def _map(self, element: Tensor, xs: Sequence[Tensor]) -> Sequence[Tensor]:
+        if len(self.shape) == 1:
+            return self.tables.apply(xs, element)
+        planes = (*xs[0].shape[: element.ndim], math.prod(self.shape) // self.width, self.width)
+        mapped = self.tables.apply([x.reshape(planes) for x in xs], element.unsqueeze(-1))
+        return [x.reshape(xs[0].shape) for x in mapped]
+
+    def orbit(self, x: Tensor, dim: int) -> Tensor:
+        if dim or is_compiling() or self.tables.unmoved:
+            return super().orbit(x, dim)
+        count = math.gcd(x.numel() // self.width, self.longest_run)
+        (images,) = self.runs[count].apply([x.reshape(-1, count * self.width)])
+        return images.reshape(-1, *x.shape[1:])
+
+
+class _Tables:
+    """`y = sign * x[source] + offset` along the last axis, without the steps that do nothing."""
+
+    def __init__(self, tables: np.ndarray) -> None:
+        shift, sign, offset = tables.swapaxes(0, 1)
+        self.source = Table(shift + np.arange(shift.shape[-1])) if shift.any() else None
+        self.sign = Table(sign) if (sign < 0).any() else None
+        self.offset = Table(offset) if offset.any() else None
+        self.unmoved = self.source is None and self.sign is None
+
+    def apply(self, xs: Sequence[Tensor], element: Tensor | None = None) -> Sequence[Tensor]:
+        """Map by each row's `element`, or else by the whole tables, which broadcast."""
+        device, dtype = xs[0].device, xs[0].dtype
+        if dtype is torch.bool and self.sign is not None:
+            return [x.bool() for x in self.apply([x.to(torch.uint8) for x in xs], element)]
+        if self.source is not None:
+            source = _rows(self.source.on(device, torch.int64), element)
+            if source.shape != xs[0].shape:
+                source, *xs = torch.broadcast_tensors(source, *xs)
+            xs = [x.gather(-1, source) for x in xs]
+        if self.sign is not None:
+            sign = _rows(self.sign.on(device, dtype), element)
+            xs = [x * sign if self.source is None else x.mul_(sign) for x in xs]
+        if self.offset is not None:
+            offset = _rows(self.offset.on(device, dtype), element)
+            xs = [x + offset for x in xs]
+        return xs
+
+
+def _rows(table: Tensor, element: Tensor | None) -> Tensor:
+    return table if element is None else torch.embedding(table, element)
+
+
+class _LargePermutations(_Permutations):
+    """Images: the rows that drew one element are moved together, by a flip where that is enough."""
+
+    def __init__(self, maps: Sequence[SignedPermutation], shape: tuple[int, ...]) -> None:
+        super().__init__(maps, shape)
+        self.moves = [_Move(each, shape) for each in maps]
+
+    def _map(self, element: Tensor, xs: Sequence[Tensor]) -> Sequence[Tensor]:
+        if is_compiling() or self.tables.unmoved:
+            return super()._map(element, xs)
+        if element.numel() == 1:
+            return [self.moves[int(element)](x) for x in xs]
+        element = element.expand(xs[0].shape[: element.ndim]).flatten()
+        rows = {g: (element == g).nonzero()[:, 0] for g in element.unique().tolist() if g}
+        return [self._by_rows(x.reshape(-1, *self.shape), rows).view(x.shape) for x in xs]
+
+    def _by_rows(self, x: Tensor, rows: dict[int, Tensor]) -> Tensor:
+        mapped = x.clone(memory_format=torch.contiguous_format)
+        for element, chosen in rows.items():
+            moved = self.moves[element](x.index_select(0, chosen))
+            mapped.index_copy_(0, chosen, moved)
+        return mapped
+
+    def orbit(self, x: Tensor, dim: int) -> Tensor:
+        if dim or x.requires_grad or is_compiling() or x.numel() < 8 * PIECE_ENTRIES:
+            return torch.cat([move(x) for move in self.moves], dim)
+        # Piece by piece, no temporary outgrows the cache.
+        images, step = (
+            x.new_empty(self.order, *x.shape),
+            1 + PIECE_ENTRIES // math.prod(x.shape[1:]),
+        )
+        for start in range(0, len(x), step):
+            piece = x[start : start + step]
+            for element, move in enumerate(self.moves):
+                images[element, start : start + step] = move(piece)
+        return images.flatten(0, 1)
+
+
+class _Move:
+    """One signed permutation of arrays of some shape."""
+
+    def __init__(self, leaf_map: SignedPermutation, shape: tuple[int, ...]) -> None:
+        self.rank = len(shape)
+        self.turn = _as_turn(leaf_map.source.reshape(shape))
+        shift = 0 * leaf_map.source if self.turn else leaf_map.source - np.arange(math.prod(shape))
+        self.rest = _Tables(np.array([(shift, leaf_map.sign, leaf_map.offset)]))
+
+    def __call__(self, x: Tensor) -> Tensor:
+        if self.turn:
+            axes, flips = self.turn
+            x = (x.flip(flips) if flips else x).permute(*range(x.ndim - self.rank), *axes)
+        if self.rest.unmoved and self.rest.offset is None:
+            return x
+        return self.rest.apply([x.reshape(-1, math.prod(x.shape[-self.rank :]))])[0].view(x.shape)
+
+
+def _as_turn(source: np.ndarray) -> tuple[list[int], list[int]] | None:
+    """The axes, from the end, of the `x.flip(flips).permute(axes)` that equals `x.take(source)`."""
+    rank, entries = source.ndim, np.arange(source.size).reshape(source.shape)
+    strides = {entries.take(1, a).flat[0]: a - rank for a in range(rank) if source.shape[a] > 1}
+    axes, flips = list(range(-rank, 0)), []
+    for axis in strides.values():
+        step = source.take(1, axis).flat[0] - source.flat[0]
+        axes[axis] = strides.get(abs(step), axis)
+        flips += [axes[axis]] * int(step < 0)
+    flipped = np.flip(entries, tuple(set(flips)))
+    if len(set(axes)) == rank and np.array_equal(flipped.transpose(axes), source):
+        return axes, flips
+    return None
+
+
+class _Matrices(LeafAction):
+    def __init__(self, maps: Sequence[LeafMap], shape: tuple[int, ...]) -> None:
+        super().__init__(len(maps), shape)
+        self.size = math.prod(shape)
+        self.matrix = Table(np.stack([each.matrix for each in maps]))
+        offset = np.stack([each.offset for each in maps])
+        self.offset = Table(offset) if offset.any() else None
+
+    def _map(self, element: Tensor, xs: Sequence[Tensor]) -> Sequence[Tensor]:
+        return [self._product(element, x) for x in xs]
+
+    def _product(self, element: Tensor, x: Tensor) -> Tensor:
+        if not x.is_floating_point():
+            raise SymmetryError(f"a matrix needs floating-point values, not {x.dtype}")
+        matrix = self.matrix.on(x.device, x.dtype)
+        flat = x.reshape(*x.shape[: element.ndim], self.size)
+        if self.size < self.order or element.numel() <= self.order:
+            mapped = torch.einsum("...ij,...j->...i", matrix[element], flat)
+        else:  # Every image of a row takes less memory than a matrix for the row.
+            images = torch.nn.functional.linear(flat, matrix.flatten(0, 1))
+            chosen = element[..., None, None].expand(*flat.shape[:-1], 1, self.size)
+            mapped = images.unflatten(-1, (self.order, self.size)).gather(-2, chosen).squeeze(-2)
+        if self.offset is not None:
+            mapped = mapped + self.offset.pick(element, x.dtype)
+        return mapped.to(x.dtype).reshape(x.shape)
+
+
+class _Categories(LeafAction):
+    """Discrete values, which move as their one-hot slots do."""
+
+    def __init__(self, maps: Sequence[SignedPermutation], leaf: Any) -> None:
+        super().__init__(len(maps), leaf.shape)
+        self.leaf = leaf
+        starts, counts = categories(leaf)
+        self.start = int(starts[0])
+        self.to_slot = Table(np.cumsum(counts) - counts - starts)
+        destinations = np.stack([np.argsort(each.source) for each in maps])
+        destinations += 0 if self.shape else self.start
+        self.by_element = Table(destinations)
+        # Slot by slot, so that a value outside the space falls outside the table.
+        self.by_slot = Table(destinations.T.ravel())
+
+    def _map(self, element: Tensor, xs: Sequence[Tensor]) -> Sequence[Tensor]:
+        if self.shape:
+            return [self._components(element, x) for x in xs]
+        return [self._look_up(element, self._slots(x), x.dtype) for x in xs]
+
+    def orbit(self, x: Tensor, dim: int) -> Tensor:
+        if self.shape or x.ndim > 1:
+            return super().orbit(x, dim)
+        return self._select(self.by_element.on(x.device, x.dtype), 1, self._slots(x)).flatten()
+
+    def _slots(self, x: Tensor) -> Tensor:
+        x = x if x.dtype is torch.int64 else x.long()
+        return x - self.start if self.start else x
+
+    def _components(self, element: Tensor, x: Tensor) -> Tensor:
+        to_slot = self.to_slot.on(x.device, torch.int64)
+        slots = x.flatten(element.ndim).long() + to_slot
+        slots = self._look_up(element.unsqueeze(-1), slots, torch.int64)
+        # A component's slots are consecutive, so sorting puts each component in its new place.
+        return (slots.sort(-1).values - to_slot).to(x.dtype).reshape(x.shape)
+
+    def _look_up(self, element: Tensor, slots: Tensor, dtype: torch.dtype) -> Tensor:
+        table, index = self.by_slot.on(slots.device, dtype), element.add(slots, alpha=self.order)
+        if index.ndim == 1:
+            return self._select(table, 0, index)
+        return self._select(table, 0, index.flatten()).view(index.shape)
+
+    def _select(self, table: Tensor, dim: int, index: Tensor) -> Tensor:
+        try:
+            return table.index_select(dim, index)
+        except (IndexError, RuntimeError) as error:
+            raise SymmetryError(f"a value or element lies outside {self.leaf}: {error}") from None

@@ -1,0 +1,116 @@
+"""No field that the symmetry moves is left unmapped in silence."""
+
+import pytest
+import torch
+from tensordict import TensorDict
+from torch.testing import assert_close
+
+from symtorch import OrbitAugment, RandomAugment
+from tests.symmetry_cases import CASES, transitions
+
+MIRROR, TORQUES, CHAIN = (CASES[name].symmetry for name in ("vector", "continuous", "discrete"))
+BATCH = transitions(MIRROR, 6)
+IMAGE = RandomAugment(MIRROR)(BATCH, 1)
+
+
+def without(batch, key):
+    return {name: value for name, value in batch.items() if name != key}
+
+
+@pytest.mark.parametrize(
+    ("role", "name"),
+    [("obs", name) for name in ("observations", "state", "Obs")]
+    + [("action", name) for name in ("actions", "act", "Action")]
+    + [
+        ("next_obs", name)
+        for name in ("next_observations", "obs_next", "new_obs", "obs2", "nextState", "state_")
+    ],
+)
+def test_usual_names_need_no_mapping(role, name):
+    out = RandomAugment(MIRROR)(without(BATCH, role) | {name: BATCH[role]}, 1)
+    assert_close(out[name], IMAGE[role])
+
+
+@pytest.mark.parametrize("container", [dict, lambda data: TensorDict(data, batch_size=[6])])
+def test_fields_nested_under_next_are_found(container):
+    mask = torch.tensor([[True, False, False]] * 6)
+    after = {"observation": BATCH["next_obs"], "action_mask": mask, "reward": BATCH["reward"]}
+    batch = container({"observation": BATCH["obs"], "action": BATCH["action"], "next": after})
+    out = OrbitAugment(MIRROR)(batch)["next"]
+    assert_close(out["observation"], torch.cat([BATCH["next_obs"], IMAGE["next_obs"]]))
+    assert_close(out["action_mask"], torch.cat([mask, mask.flip(1)]))
+    assert_close(out["reward"], BATCH["reward"].repeat(2))
+    assert_close(batch["next"]["observation"], BATCH["next_obs"])
+
+
+def test_other_names_go_by_a_mapping():
+    batch = {"x": BATCH["obs"], "u": BATCH["action"], "then": {"x": BATCH["next_obs"]}}
+    fields = {"obs": "x", "action": "u", "next_obs": ("then", "x")}
+    expected = {"x": IMAGE["obs"], "u": IMAGE["action"], "then": {"x": IMAGE["next_obs"]}}
+    assert_close(RandomAugment(MIRROR, fields)(batch, 1), expected)
+
+
+@pytest.mark.parametrize(
+    ("symmetry", "drop", "name", "value"),
+    [
+        (MIRROR, "next_obs", "successor", torch.zeros(6, 5)),
+        (MIRROR, None, "goal", torch.zeros(6, 5)),
+        (MIRROR, None, "state", torch.zeros(6, 5)),
+        (MIRROR, None, "critic_obs", torch.zeros(6, 9)),
+        (MIRROR, "action", "u", torch.zeros(6).long()),
+        (MIRROR, "action", "move", torch.zeros(6, 1)),
+        (MIRROR, None, "prev_action", torch.zeros(6).long()),
+        (MIRROR, None, "target_action_id", torch.zeros(6).long()),
+        (MIRROR, None, "legal", torch.ones(6, 3).bool()),
+        (MIRROR, None, "info", {"allowed": torch.ones(6, 3)}),
+        (MIRROR, None, "action_mask", torch.ones(6, 4)),
+        (TORQUES, None, "expert", torch.zeros(6, 3)),
+        (CHAIN, "next_obs", "s1", torch.full((6,), 2)),
+    ],
+)
+def test_a_lookalike_is_refused_until_its_role_is_given(symmetry, drop, name, value):
+    batch = without(transitions(symmetry, 6), drop) | {name: value}
+    for kind in RandomAugment, OrbitAugment:
+        with pytest.raises(ValueError, match=f"{name}.* could be"):
+            kind(symmetry)(batch)
+    assert RandomAugment(symmetry, {"unchanged": name})(batch)[name] is value
+
+
+def test_a_later_batch_is_checked_as_the_first_was():
+    augment = RandomAugment(MIRROR)
+    augment(BATCH | {"extra": torch.zeros(6, 7)})
+    with pytest.raises(ValueError, match="could be next_obs"):
+        augment(BATCH | {"extra": torch.zeros(6, 5)})
+
+
+@pytest.mark.parametrize("symmetry", [MIRROR, TORQUES, CHAIN])
+def test_numbers_about_a_row_pass_unchanged(symmetry):
+    names = ("advantages", "action_log_prob", "state_value", "mask", "index", "importance", "foo")
+    extra = {name: torch.randn(6) for name in names} | {"hidden_state": torch.randn(6, 16)}
+    out = RandomAugment(symmetry)(transitions(symmetry, 6) | extra)
+    assert all(out[name] is value for name, value in extra.items())
+
+
+def test_a_gaussians_centre_takes_signs_and_its_scale_does_not():
+    row = torch.tensor([[1.0, 2.0, 3.0]] * 6)
+    out = RandomAugment(TORQUES)(transitions(TORQUES, 6) | {"loc": row, "scale": row}, 1)
+    assert (out["loc"][0].tolist(), out["scale"][0].tolist()) == ([2, 1, -3], [2, 1, 3])
+
+
+def test_discrete_actions_may_be_a_column():
+    out = OrbitAugment(MIRROR)(BATCH | {"action": BATCH["action"][:, None]})
+    assert_close(out["action"], torch.cat([BATCH["action"], IMAGE["action"]])[:, None])
+
+
+@pytest.mark.parametrize(
+    ("fields", "batch", "cause"),
+    [
+        ({"next_ob": "x"}, BATCH, "did you mean 'next_obs'"),
+        ({"action": "acton"}, BATCH, "did you mean 'action'"),
+        (None, {"x": BATCH["obs"]}, "no observations"),
+        (None, list(BATCH.values()), "dict, named tuple or TensorDict"),
+    ],
+)
+def test_a_wrong_mapping_is_refused(fields, batch, cause):
+    with pytest.raises(ValueError, match=cause):
+        RandomAugment(MIRROR, fields)(batch)
