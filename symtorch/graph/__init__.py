@@ -3,9 +3,14 @@
 from typing import TYPE_CHECKING, Any
 
 from symtorch.graph.collapse import CollapsedGraph, collapse_motifs
+from symtorch.graph.control import Plan, policy_iteration
 from symtorch.graph.decomposition import Decomposition, decompose
 from symtorch.graph.files import read_graph
+from symtorch.graph.learned import LearnedSR, sample_walk
+from symtorch.graph.mdp import FiniteMDP
+from symtorch.graph.mdp_symmetry import MDPOrbits, mdp_orbits
 from symtorch.graph.operator import SuccessorRepresentation
+from symtorch.graph.options import Option, OptionsAgent
 from symtorch.graph.policy import greedy_policy
 from symtorch.graph.successor import successor_representation
 from symtorch.graph.two_level import TwoLevelSR
@@ -17,12 +22,21 @@ __all__ = [
     "CollapseMotifs",
     "CollapsedGraph",
     "Decomposition",
+    "FiniteMDP",
+    "LearnedSR",
+    "MDPOrbits",
+    "Option",
+    "OptionsAgent",
+    "Plan",
     "SuccessorRepresentation",
     "TwoLevelSR",
     "collapse_motifs",
     "decompose",
     "greedy_policy",
+    "mdp_orbits",
+    "policy_iteration",
     "read_graph",
+    "sample_walk",
     "successor_representation",
 ]
 

@@ -7,10 +7,12 @@ from torch import Tensor
 
 from symtorch.graph.adjacency import (
     adjacency,
+    as_tensor,
     checked_num_nodes,
     checked_weights,
     hold_dead_ends,
     is_integral,
+    sources,
     sparse,
 )
 
@@ -29,15 +31,14 @@ def greedy_policy(edge_index: Tensor, values: Tensor, edge_weight: Tensor | None
     Returns:
         The next nodes, in the shape of ``values``.
     """
-    source, target = moves(edge_index, len(values), edge_weight)
+    source, target = moves(adjacency(edge_index, len(values), edge_weight), values.device)
     return best_move(source, target, len(values), values[target])
 
 
-def moves(edge_index: Tensor, num_nodes: int, edge_weight: Tensor | None) -> tuple[Tensor, Tensor]:
+def moves(weights: csr_array, device: torch.device) -> tuple[Tensor, Tensor]:
     """The (moves,) sources and targets of every step that a walk can take."""
-    steps = hold_dead_ends(adjacency(edge_index, num_nodes, edge_weight)).tocoo()
-    source, target = torch.from_numpy(np.stack(steps.coords)).to(edge_index.device, torch.int64)
-    return source, target
+    steps = hold_dead_ends(weights)
+    return as_tensor(sources(steps), device), as_tensor(steps.indices, device)
 
 
 def best_move(source: Tensor, target: Tensor, num_nodes: int, *scores: Tensor) -> Tensor:

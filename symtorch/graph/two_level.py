@@ -6,8 +6,6 @@ from torch import Tensor
 
 from symtorch.graph.adjacency import (
     adjacency,
-    as_tensor,
-    hold_dead_ends,
     random_walk,
     sources,
     sparse,
@@ -18,7 +16,7 @@ from symtorch.graph.blocks import SharedBlocks
 from symtorch.graph.collapse import CollapsedGraph
 from symtorch.graph.exact import ExactSR
 from symtorch.graph.operator import SuccessorRepresentation
-from symtorch.graph.policy import best_move
+from symtorch.graph.policy import best_move, moves
 from symtorch.graph.solvers import Entries
 
 
@@ -93,8 +91,7 @@ class TwoLevelSR(SuccessorRepresentation):
         """
         values, node_map = self @ rewards, self.collapsed.node_map
         reduced = self.reduced @ self.collapsed.mean(rewards.to(values.dtype))
-        steps = hold_dead_ends(self.collapsed.original)
-        source, target = (as_tensor(ends, self.device) for ends in (sources(steps), steps.indices))
+        source, target = moves(self.collapsed.original, self.device)
         worth = reduced[node_map[target]]
         stays = node_map[source] == node_map[target]
         worth[stays] = values[target[stays]]

@@ -42,6 +42,8 @@ def both_ways(one_way):
         ",source,target\n0,1,20\n1,20,3\n",
         "Id,Source,Target,Type\n0,1,20,Undirected\n1,20,3,Undirected\n",
         "1 20 {}\n20 3 {}\n",
+        "1.000e+00 2.000e+01\n2.000e+01 3.000e+00\n",
+        ",a,,b\n,1,,20.0\n,20,,3.0\n",
     ],
 )
 def test_an_edge_list_is_read_however_it_was_saved(save, content):
@@ -74,6 +76,11 @@ def test_names_and_weights(save, content):
 def test_the_file_or_the_caller_makes_edges_one_way(save, content, options):
     assert edges(save(content), **options) == {(1, 2): 1}
     assert ", directed as " in read_graph_file(save(content), **options).read_as
+
+
+def test_networkx_attribute_dicts_give_weights(save):
+    content = "1 2 {'colour': 'red', 'weight': 0.5}\n2 3 {}\n"
+    assert edges(save(content)) == both_ways({(1, 2): 0.5, (2, 3): 1})
 
 
 def test_repeats_add_and_loops_are_not_doubled(save):
@@ -137,12 +144,15 @@ def test_a_grid_map_joins_free_cells(save):
         ("a.csv", "1,2\n,3\n4,5\n", "line 2: column 1 is empty"),
         ("a.txt", "a b 3\nb c\nc d\n", "line 1: expected 2 columns"),
         ("a.csv", "1,2,3\n2,3,n/a\n", "line 2: 'n/a' is not a finite number"),
-        ("a.csv", "1,2,3\n2,3,-1\n", "line 2: the weight -1 is negative"),
+        ("a.csv", "1,2,3\n2,3,-1\n", "line 2: the edge from 2 to 3 has the negative"),
         ("a.csv", "1;2;3\n2;3;1,500\n", "line 2: the comma in '1,500' is ambiguous"),
         ("a.csv", "1,2,3\n2,1,4\n", "line 1: the edge from 1 to 2 weighs 3"),
         ("a.csv", "ann,bob\ncy,di\n", "line 1: .* could be a header or an edge"),
         ("a.csv", "from,to,miles\n1,2,30\n", "line 2: is 30 in column 'miles' a weight"),
-        ("a.csv", "a,b\nb,c\n#ai,b\n", "line 3: .* could be a comment or an edge"),
+        ("a.csv", "a,b\nb,c\n#ai,b\n", "line 3: .* could be a comment or start with a name"),
+        ("a.csv", "1,2\n2,NaN\n", "line 2: a node's id is missing"),
+        ("a.csv", "1,2\n#REF!,2\n", "line 2: a node's id is missing"),
+        ("a.csv", "source,weight\n1,2\n", "no second column of nodes"),
         ("a.csv", "é,b\n".encode("latin-1"), "UTF-8"),
         ("a.gz", "1 2\n", "gzip"),
         ("a.gml", "graph [ node [ id 1 ]", "not valid GML"),
@@ -167,7 +177,7 @@ def test_a_file_that_unpacks_past_the_limit_is_refused(save, monkeypatch):
 @pytest.mark.parametrize(
     "content",
     [
-        "30 -1\n10 0.5\n",
+        "30 -1\n10.0 0.5\n",
         "\ufeffGoals;\r\nnode;reward\r\n30;-1\r\n\r\n10;0,5\r\n",
         "Reward,Node,note\n-1,30,pit\n5e-1,10,\n",
         ",node,reward\n0,30,-1\n1,10,.5\n",

@@ -1,12 +1,13 @@
 """Edge lists: SNAP, KONECT, CSV and networkx, with numbered or named nodes."""
 
 import re
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from symtorch.graph.files.graph_file import Listing, typed_ids
-from symtorch.graph.files.text import Row, Table, is_number
+from symtorch.graph.files.text import Row, Table, as_whole, is_number
 
 _SUFFIX = r"(node)?(id|name)?"
 _SOURCE = re.compile(rf"(source|src|from|start|origin){_SUFFIX}")
@@ -14,6 +15,7 @@ _TARGET = re.compile(rf"(target|tgt|dst|dest|destination|to|end){_SUFFIX}")
 _PAIR = re.compile(r"(node|id|vertex)(1 \1\s?2|a \1b)|u v|i j")
 _WEIGHT = re.compile(r"(edge)?(weights?|w|value|count|prob|probability|strength)")
 _NOT_A_WEIGHT = re.compile(r"(edge)?(id|key|index|label|type|year|date|time|timestamp|unixts)?")
+_MISSING = re.compile(r"(?i)nan|n/?a|null|none|inf|-|#.*")
 _ATTRIBUTES = re.compile(r"\{[^{}\n]*\}$", re.MULTILINE)
 
 
@@ -31,15 +33,33 @@ def parse_edge_list(text: str, header: bool | None, weight: str | bool | None) -
     if re.match(r"%\s*bip\b", comments):
         source, target = [f"L{name}" for name in source], [f"R{name}" for name in target]
         notes.append("bipartite, with L and R before the two sides' ids")
-    node_id = typed_ids({*source, *target})
-    node_id.sort()
-    if isinstance(node_id[0], str):
-        _refuse_comments_that_may_be_edges(table)
-    number = {str(name): index for index, name in enumerate(node_id)}
+    node_id, number = _number_nodes(table, source, target)
+    if len({str(name).casefold() for name in node_id}) < len(node_id):
+        notes.append("names that differ in case kept apart")
     rows, columns = (np.fromiter(map(number.get, side), np.int64) for side in (source, target))
     directed = _stated_direction(comments, table, names)
     form = "edge list with a header" if titles else "edge list"
     return Listing(form, node_id, rows, columns, weights, directed, tuple(notes), lines=table.lines)
+
+
+def _number_nodes(
+    table: Table, source: list[str], target: list[str]
+) -> tuple[list[int] | list[str], dict[str, int]]:
+    """The sorted ids, and the place among them of each name in the file."""
+    names = list({*source, *target})
+    missing = set(filter(_MISSING.fullmatch, names))
+    if missing and all(is_number(name) or name in missing for name in names):
+        row = next(
+            row for row, ends in enumerate(zip(source, target, strict=True)) if missing & {*ends}
+        )
+        raise ValueError(f"line {table.lines[row]}: a node's id is missing")
+    ids = typed_ids(map(as_whole, names))
+    if isinstance(ids[0], str):
+        ids = names
+        table.refuse_comments_that_may_be_rows()
+    node_id: list[Any] = sorted(set(ids))
+    place = {each: index for index, each in enumerate(node_id)}
+    return node_id, {name: place[each] for name, each in zip(names, ids, strict=True)}
 
 
 def _without_attribute_dicts(text: str) -> str:
@@ -114,6 +134,8 @@ def _end_columns(names: list[str]) -> tuple[int, int]:
     source, target = (_find(pattern, names) for pattern in (_SOURCE, _TARGET))
     if source is not None and target is not None:
         return source, target
+    if names[1:2] == ["weight"]:
+        raise ValueError("the header has no second column of nodes before the weights")
     # pandas writes its row numbers first, under an empty title.
     return (1, 2) if len(names) > 2 and not names[0] else (0, 1)
 
@@ -133,13 +155,7 @@ def _weights(
     if column is None:
         return None, notes
     table.require_width(column + 1, len(labels))
-    weights = table.numbers(column)
-    for row in np.flatnonzero(weights < 0)[:1]:
-        raise ValueError(
-            f"line {table.lines[row]}: the weight {weights[row]:g} is negative; "
-            "pass weight=False (--unweighted) to ignore the weights"
-        )
-    return weights, [f"weights from column {labels[column]}", *notes]
+    return table.numbers(column), [f"weights from column {labels[column]}", *notes]
 
 
 def _weight_column(
@@ -182,12 +198,3 @@ def _stated_direction(comments: str, table: Table, names: list[str]) -> bool | N
         line = table.lines[max(kinds.index("directed"), kinds.index("undirected"))]
         raise ValueError(f"line {line}: directed and undirected edges are mixed")
     return {"directed": True, "undirected": False}.get(kinds[0])
-
-
-def _refuse_comments_that_may_be_edges(table: Table) -> None:
-    for line, comment in table.comments.items():
-        if line > table.lines[0] and re.match(r"[#%]\w", comment):
-            raise ValueError(
-                f"line {line}: {comment!r} could be a comment or an edge; "
-                f"quote the name, or put a space after the {comment[0]}"
-            )

@@ -66,6 +66,7 @@ def assemble(listing: Listing, directed: bool | None) -> GraphFile:
         directed, reason = listing.directed, "as the file says"
     else:
         directed, reason = False, "by default"
+    _refuse_negative_weights(listing)
     ends = torch.from_numpy(np.stack([listing.source, listing.target]))
     weight = None if listing.weight is None else torch.as_tensor(listing.weight)
     weights = adjacency(ends, len(listing.node_id), weight)
@@ -102,9 +103,22 @@ def _both_ways(weights: csr_array, listing: Listing) -> csr_array:
 
 def _conflict(weights: csr_array, listing: Listing, source: int, target: int) -> str:
     edge = np.flatnonzero((listing.source == source) & (listing.target == target))[0]
-    place = "" if listing.lines is None else f"line {listing.lines[edge]}: "
     return (
-        f"{place}the edge from {listing.node_id[source]!r} to {listing.node_id[target]!r} weighs "
-        f"{weights[source, target]:g} but the way back weighs {weights[target, source]:g}; "
-        "read the file with directed=True (--directed), or make them agree"
+        f"{_name(listing, edge)} weighs {weights[source, target]:g} but the way back weighs "
+        f"{weights[target, source]:g}; pass directed=True (--directed), or make them agree"
     )
+
+
+def _refuse_negative_weights(listing: Listing) -> None:
+    if listing.weight is not None and (listing.weight < 0).any():
+        edge = int((listing.weight < 0).argmax())
+        raise ValueError(
+            f"{_name(listing, edge)} has the negative weight {listing.weight[edge]:g}; "
+            "pass weight=False (--unweighted) to ignore the weights"
+        )
+
+
+def _name(listing: Listing, edge: int) -> str:
+    source, target = listing.node_id[listing.source[edge]], listing.node_id[listing.target[edge]]
+    place = "" if listing.lines is None else f"line {listing.lines[edge]}: "
+    return f"{place}the edge from {source!r} to {target!r}"

@@ -7,7 +7,7 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
-from symtorch.graph.files.text import Table, is_number, text_of
+from symtorch.graph.files.text import Table, as_whole, is_number, text_of
 
 
 def read_rewards(path: str | PathLike[str], node_id: Sequence[int | str] | Tensor) -> Tensor:
@@ -17,7 +17,10 @@ def read_rewards(path: str | PathLike[str], node_id: Sequence[int | str] | Tenso
     with text_of(Path(path)) as text:
         table, node_column, reward_column = _body(Table.parse(text), number)
         line_of: dict[int, int] = {}
-        for name, line in zip(table.column(node_column), table.lines, strict=True):
+        if isinstance(ids[0], str):
+            table.refuse_comments_that_may_be_rows()
+        for cell, line in zip(table.column(node_column), table.lines, strict=True):
+            name = cell if cell in number else as_whole(cell)
             if name not in number:
                 raise ValueError(f"line {line}: the graph has no node {name!r}")
             if (first := line_of.setdefault(number[name], line)) != line:

@@ -3,6 +3,7 @@
 import csv
 import gzip
 import re
+import unicodedata
 import zlib
 from collections import Counter
 from collections.abc import Iterator
@@ -19,6 +20,8 @@ MAX_CHARACTERS = 256 * 2**20
 Row = tuple[str, ...]
 
 _NUMBER = re.compile(r"[-+]?(\d[\d_]*([.,]\d*)?|[.,]\d+)([eE][-+]?\d+)?")
+_COMMENT = re.compile(r"\s*[#%](?!N/A|[A-Z/0]+[!?][,;\t])")  # but not a spreadsheet's #REF!
+_WHOLE_FLOAT = re.compile(r"-?\d{1,15}\.0+|-?\d(\.\d+)?[eE]\+(0?\d|1[0-4])")
 _SPACED_IDS = re.compile(r"\s*\d+\s+\d+(\s|$)")
 _THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}(,\d{3})+")
 
@@ -32,7 +35,7 @@ def text_of(path: Path) -> Iterator[str]:
             text = file.read(MAX_CHARACTERS + 1)
         if len(text) > MAX_CHARACTERS:
             raise ValueError(f"it holds more than the limit of {MAX_CHARACTERS // 2**20} MiB")
-        yield text
+        yield unicodedata.normalize("NFC", text)
     except UnicodeDecodeError as error:
         raise ValueError(f"{path}: not UTF-8 text; save it as UTF-8") from error
     except (ValueError, OSError, EOFError, zlib.error, csv.Error) as error:
@@ -57,14 +60,15 @@ class Table:
         """Split at tabs, semicolons, commas, bars or spaces, whichever the file uses."""
         content, comments = {}, {}
         for number, line in enumerate(text.split("\n"), 1):
-            if line.lstrip().startswith(("#", "%")):
+            if _COMMENT.match(line):
                 comments[number] = line.strip()
             elif line.strip(' \t,;|"') and not line.startswith("sep="):
                 content[number] = line.partition(" # ")[0] if '"' not in line else line
         if not content:
             raise ValueError("the file holds no rows")
         delimiter = _delimiter(list(content.values()))
-        return cls([_split(line, delimiter) for line in content.values()], list(content), comments)
+        rows = [_split(line, delimiter) for line in content.values()]
+        return cls(_without_empty_columns(rows), list(content), comments)
 
     @property
     def width(self) -> int:
@@ -83,6 +87,15 @@ class Table:
             if not least <= len(row) <= most:
                 expected = least if len(row) < least else most
                 raise ValueError(f"line {line}: expected {expected} columns, found {len(row)}")
+
+    def refuse_comments_that_may_be_rows(self) -> None:
+        """Where nodes have names, ``#ai`` below the first row may well be one."""
+        for line, comment in self.comments.items():
+            if line > self.lines[0] and re.match(r"[#%]\w", comment):
+                raise ValueError(
+                    f"line {line}: {comment!r} could be a comment or start with a name; "
+                    f"quote the name, or put a space after the {comment[0]}"
+                )
 
     def column(self, index: int) -> list[str]:
         """One cell of each row; none may be empty."""
@@ -114,6 +127,12 @@ def is_number(cell: str) -> bool:
     return _NUMBER.fullmatch(cell) is not None
 
 
+def as_whole(cell: str) -> str:
+    """A whole number that pandas or NumPy wrote as a float, 7.0 or 7e+00, as 7; else the cell."""
+    is_whole = _WHOLE_FLOAT.fullmatch(cell) and float(cell).is_integer()
+    return str(int(float(cell))) if is_whole else cell
+
+
 def _number(cell: str) -> float:
     try:
         return float(cell.replace(",", ".").replace("\N{MINUS SIGN}", "-"))
@@ -130,6 +149,13 @@ def _delimiter(lines: list[str]) -> str:
         if 2 * sum(len(_cells(line, delimiter)) > 1 for line in sample) > len(sample):
             return delimiter
     return " "
+
+
+def _without_empty_columns(rows: list[Row]) -> list[Row]:
+    for index in reversed([index for index, cell in enumerate(rows[-1][:100]) if not cell]):
+        if not any(row[index] for row in rows if len(row) > index + 1):
+            rows = [row[:index] + row[index + 1 :] if len(row) > index + 1 else row for row in rows]
+    return rows
 
 
 def _split(line: str, delimiter: str) -> Row:
