@@ -86,20 +86,21 @@ class PaperCartPole(gymnasium.Env[np.ndarray, Any]):
         largest = float(np.finfo(np.float32).max)
         self.observation_space = gymnasium.spaces.Box(-largest, largest, (4,), np.float64)
         self.action_space = gymnasium.spaces.Discrete(len(self.forces))
-        self.state = self.constants.start
+        self.state = np.array(self.constants.start)
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[np.ndarray, dict[str, Any]]:
         super().reset(seed=seed)
-        (start,) = self.constants.draw_starts(1, self.np_random)
-        self.state = tuple(start.tolist())
-        return start, {}
+        (self.state,) = self.constants.draw_starts(1, self.np_random)
+        return self.state.copy(), {}
 
     def step(self, action: int) -> tuple[np.ndarray, float, bool, bool, dict[str, Any]]:
         if not 0 <= action < len(self.forces):
             raise ValueError(f"the action must be from 0 to {len(self.forces) - 1}, not {action}")
-        self.state, reward, failed = advance(
-            self.state, self.forces[action], self.constants.time_step, self.constants.failure_reward
+        constants, force = self.constants, self.forces[action]
+        state, reward, failed = advance(
+            self.state.tolist(), force, constants.time_step, constants.failure_reward
         )
-        return np.array(self.state), reward, bool(failed), False, {}
+        self.state = np.array(state)
+        return self.state.copy(), reward, failed, False, {}

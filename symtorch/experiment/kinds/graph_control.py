@@ -1,0 +1,82 @@
+"""Acting on a graph: options over motifs, the flat greedy policy, and policy iteration."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import numpy as np
+from pydantic import Field
+from torch import Tensor
+
+from symtorch.experiment.board import Board
+from symtorch.experiment.folder import RunFolder
+from symtorch.experiment.graph_task import Graph, GraphConfig, normal_rewards
+from symtorch.experiment.report import print_table, progress_bar, write_csv
+from symtorch.experiment.statistics import bootstrap
+from symtorch.graph import (
+    OptionsAgent,
+    Plan,
+    TwoLevelSR,
+    collapse_motifs,
+    policy_iteration,
+)
+from symtorch.graph.files.rewards import read_rewards
+
+POLICIES = ("options", "flat_greedy", "optimal")
+
+
+class Config(GraphConfig):
+    """`rewards` is a reward file, or how many normal rewards each seed draws."""
+
+    rewards: Annotated[int, Field(ge=1, le=10_000)] | str = 10
+
+
+def run(config: Config, folder: RunFolder) -> None:
+    seeds = []
+    with progress_bar("seeds", len(config.seed_list)) as show:
+        for seed in config.seed_list:
+            seeds.append({"seed": seed} | _mean_returns(config, seed, folder.seed(seed)))
+            show(len(seeds))
+    write_csv(folder.path / "table.csv", seeds)
+    title = f"Discounted return from a uniform start, gamma {config.gamma}, with 95% intervals"
+    print_table(title, [_shown(name, seeds) for name in POLICIES])
+    folder.finish({"seeds": seeds})
+
+
+def _mean_returns(config: Config, seed: int, path: Path) -> dict[str, float]:
+    graph, gamma = config.graph_for(seed), config.gamma
+    edge_index, weight, size = graph.edge_index, graph.edge_weight, len(graph.node_id)
+    two_level = TwoLevelSR(collapse_motifs(edge_index, size, weight), gamma)
+    rows = []
+    with Board(path) as board:
+        for task, rewards in enumerate(_rewards(config, graph, seed).T):
+            course = _improving_returns(graph, rewards, gamma)
+            options = Plan(edge_index, OptionsAgent(two_level, rewards).policy, gamma, weight)
+            returns = [float(options.values(rewards).mean()), course[0], course[-1]]
+            rows.append([*returns, len(course)])
+            board.log(task, {f"return/{x}": y for x, y in zip(POLICIES, returns, strict=True)})
+            for number, mean in enumerate([] if task else course):
+                board.log(number, {"policy_iteration/return": mean})
+    return dict(zip((*POLICIES, "iterations"), np.mean(rows, 0).tolist(), strict=True))
+
+
+def _improving_returns(graph: Graph, rewards: Tensor, gamma: float) -> list[float]:
+    """Along policy iteration, which leads from the flat greedy policy to the optimal one."""
+    returns: list[float] = []
+
+    def note(plan: Plan) -> None:
+        returns.append(float(plan.values(rewards).mean()))
+
+    policy_iteration(graph.edge_index, rewards, gamma, graph.edge_weight, note)
+    return returns
+
+
+def _rewards(config: Config, graph: Graph, seed: int) -> Tensor:
+    if isinstance(config.rewards, int):
+        return normal_rewards(graph, seed, config.rewards)
+    return read_rewards(config.rewards, graph.node_id)[:, None]
+
+
+def _shown(name: str, seeds: list[dict[str, Any]]) -> dict[str, str]:
+    returns, flat = (np.array([each[key] for each in seeds]) for key in (name, "flat_greedy"))
+    mean, gain = (bootstrap(lambda x: x.mean(-1), each) for each in (returns, returns - flat))
+    return {"policy": name, "return": f"{mean:.2f}", "over flat_greedy": f"{gain:.2f}"}

@@ -1,0 +1,105 @@
+"""Learning the successor representation from a random walk, with and without shared experience."""
+
+from pathlib import Path
+from typing import Annotated, Any, get_args
+
+import numpy as np
+from matplotlib.ticker import LogLocator
+from pydantic import Field
+
+from symtorch.experiment.board import Board
+from symtorch.experiment.folder import RunFolder
+from symtorch.experiment.graph_task import GraphConfig
+from symtorch.experiment.report import figure, print_table, progress_bar, write_csv
+from symtorch.experiment.statistics import speed_up
+from symtorch.graph import LearnedSR, sample_walk, successor_representation
+from symtorch.graph.learned import Sharing
+from symtorch.settings import Settings
+
+SHARINGS: tuple[Sharing, ...] = get_args(Sharing)
+Decay = Annotated[float, Field(ge=0, le=1)]
+
+
+class Decays(Settings):
+    """Each method's `lr_decay`, tuned for the default graphs, discount and error."""
+
+    none: Decay = 0.5
+    motifs: Decay = 0.55
+    branches: Decay = 0.55
+
+
+class Config(GraphConfig):
+    """An error is the Frobenius distance from the analytic SR, over that SR's norm."""
+
+    gamma: Annotated[float, Field(ge=0, lt=1)] = 0.9
+    steps: Annotated[int, Field(ge=1, le=100_000_000)] = 40_000
+    error: Annotated[float, Field(gt=0)] = 0.1
+    lr_decay: Decays = Field(default_factory=Decays)
+
+    @property
+    def checks(self) -> np.ndarray:
+        """The steps at which the error is measured: 5% apart over the last two decades."""
+        return np.unique(np.geomspace(self.steps / 100, self.steps, 95).round().clip(1)).astype(int)
+
+
+def run(config: Config, folder: RunFolder) -> None:
+    errors: dict[str, list[np.ndarray]] = {sharing: [] for sharing in SHARINGS}
+    with progress_bar("seeds", len(config.seed_list)) as show:
+        for done, seed in enumerate(config.seed_list, 1):
+            with Board(folder.seed(seed)) as board:
+                for sharing in SHARINGS:
+                    errors[sharing].append(curve := error_curve(config, seed, sharing))
+                    for step, error in zip(config.checks.tolist(), curve, strict=True):
+                        board.log(step, {f"error/{sharing}": error})
+            show(done)
+    needed = {sharing: steps_needed(config, np.array(each)) for sharing, each in errors.items()}
+    rows = [_row(config, sharing, needed) for sharing in SHARINGS]
+    write_csv(folder.path / "table.csv", rows)
+    _draw(folder.path / "error.png", config, errors)
+    print_table(f"Steps to an error of {config.error:g}, and the gain with its 95% interval", rows)
+    folder.finish({"table": rows})
+
+
+def error_curve(config: Config, seed: int, sharing: Sharing) -> np.ndarray:
+    """The error at each of `config.checks`. A seed gives every method the same walk."""
+    edge_index, weight, ids = config.graph_for(seed)
+    graph, decay = (edge_index, len(ids), config.gamma, weight), getattr(config.lr_decay, sharing)
+    learned = LearnedSR(*graph, sharing=sharing, lr_decay=decay)
+    exact = successor_representation(*graph).to_dense()
+    walk, errors = sample_walk(edge_index, config.steps, len(ids), weight, seed=seed), []
+    for stretch in walk.tensor_split(config.checks[:-1].tolist(), dim=1):
+        learned.update(stretch)
+        errors.append(float((learned.to_dense() - exact).norm() / exact.norm()))
+    return np.array(errors)
+
+
+def steps_needed(config: Config, errors: np.ndarray) -> np.ndarray:
+    """For each row of errors, the first check that is within `config.error`, or infinity."""
+    return np.where(errors <= config.error, config.checks, np.inf).min(-1)
+
+
+def _row(config: Config, sharing: str, needed: dict[str, np.ndarray]) -> dict[str, Any]:
+    steps = np.median(needed[sharing])
+    gain = speed_up(needed["none"], config.steps, needed[sharing], config.steps)
+    known = [round(each, 2) if np.isfinite(each) and sharing != "none" else None for each in gain]
+    return {
+        "sharing": sharing,
+        "seeds_there": int(np.isfinite(needed[sharing]).sum()),
+        "median_steps": int(steps) if np.isfinite(steps) else None,
+    } | dict(zip(("gain", "low", "high"), known, strict=True))
+
+
+def _draw(path: Path, config: Config, errors: dict[str, list[np.ndarray]]) -> None:
+    with figure(path, 6, 3.8) as drawing:
+        panel = drawing.subplots()
+        for sharing, curves in errors.items():
+            low, middle, high = np.quantile(curves, [0.25, 0.5, 0.75], axis=0)
+            panel.loglog(config.checks, middle, label=f"sharing={sharing}")
+            panel.fill_between(config.checks, low, high, alpha=0.2)
+        panel.axhline(config.error, color="0.6", linestyle=":")
+        panel.set(xlabel="steps", ylabel="relative error: median and quartiles")
+        for axis in (panel.xaxis, panel.yaxis):
+            axis.set_major_formatter("{x:g}")
+            axis.set_minor_formatter("")
+        panel.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+        panel.legend()

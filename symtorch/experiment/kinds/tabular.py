@@ -1,0 +1,124 @@
+"""Q-learning or SARSA with symmetric updates, on any task with discrete or gridded observations."""
+
+import json
+from collections.abc import Callable, Sequence
+from contextlib import closing
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from gymnasium import Env
+
+from symtorch.diagnose import verify
+from symtorch.experiment.folder import RunFolder
+from symtorch.experiment.jobs import Job, run_jobs
+from symtorch.experiment.report import figure, print_table, progress_bar, say, write_csv
+from symtorch.experiment.statistics import bootstrap, speed_up
+from symtorch.experiment.tabular_seeds import RESULT_FILE, TabularConfig, build_learner, train_seeds
+from symtorch.experiment.task import find_symmetry, make_env
+from symtorch.graph import FiniteMDP, mdp_orbits
+from symtorch.symmetry import NoKnownSymmetry, Symmetry, SymmetryError
+
+Config = TabularConfig
+
+# Fewer steps than this are done before a worker process has started.
+STEPS_PER_WORKER = 1_000_000
+SHOWN = ("seed", "env_steps", "steps_to_solve", "final_return", "train_seconds")
+
+
+def run(config: Config, folder: RunFolder) -> None:
+    with closing(make_env(config.env, **config.env_kwargs)) as env:
+        symmetry = _symmetry(config, env)
+        learner = build_learner(config, env, symmetry)
+        if isinstance(symmetry, Symmetry) and config.check:
+            _refuse_if_false(learner.symmetry, env)
+    states, actions = learner.shape
+    say(f"{config.env}: method={learner.method}, {states:,} states and {actions} actions")
+    _train(config, symmetry, folder, [x for x in config.seed_list if not _done(config, folder, x)])
+    seeds = [_result(folder, seed) for seed in config.seed_list]
+    folder.finish({"env": config.env, "method": learner.method, "seeds": seeds})
+    print_table(config.env, [{key: seed[key] for key in SHOWN} for seed in seeds])
+
+
+def compare(folders: Sequence[RunFolder], out: Path) -> None:
+    """Each run's steps to solve, and its gain over the best run with `method=none`."""
+    runs = {each.path.name: each.read_summary() for each in folders}
+    steps = {
+        name: np.array([seed["steps_to_solve"] or np.inf for seed in run["seeds"]])
+        for name, run in runs.items()
+    }
+    budget = {name: run["seeds"][0]["env_steps"] for name, run in runs.items()}
+    plain = [name for name, run in runs.items() if run["method"] == "none"]
+    baseline = min(plain, key=lambda name: np.median(steps[name]), default=None)
+    rows = []
+    for name, own in steps.items():
+        median, gain = bootstrap(lambda each: np.median(each, -1), own), None
+        if baseline and name not in plain:
+            gain = f"{speed_up(steps[baseline], budget[baseline], own, budget[name]):.1f}"
+        solved = f"{np.isfinite(own).sum()} of {len(own)}"
+        shown = f"{median:.0f}".replace("inf", f">{budget[name]}")
+        rows.append({"run": name, "solved": solved, "steps_to_solve": shown, "gain": gain})
+    write_csv(out / "comparison.csv", rows)
+    print_table("Medians, with 95% intervals", rows)
+    _draw(out / "comparison.png", runs)
+
+
+def _symmetry(config: Config, env: Env[Any, Any]) -> Symmetry | np.ndarray | None:
+    if config.method == "none":
+        return None
+    if config.symmetry == "orbits":
+        found = mdp_orbits(FiniteMDP.from_env(env))
+        pairs, orbits = int((found.pair >= 0).sum()), int(found.pair.max()) + 1
+        say(f"{pairs:,} pairs, {orbits:,} orbits, a group of order 10^{found.log10_order:.1f}")
+        return found.pair.numpy()
+    try:
+        return find_symmetry(config, env)
+    except NoKnownSymmetry as error:
+        hint = ". symmetry=orbits reads one from the table P" * hasattr(env.unwrapped, "P")
+        if config.method != "auto":
+            raise NoKnownSymmetry(
+                f"method={config.method} needs a symmetry. {error}{hint}"
+            ) from None
+        say(f"Training without a symmetry: {error}{hint}")
+        return None
+
+
+def _refuse_if_false(symmetry: Any, env: Env[Any, Any]) -> None:
+    report = verify(env, symmetry, steps=10_000)
+    if report.verdict == "fails":
+        raise SymmetryError(f"{report}\nTo train with it all the same, add check=false.")
+
+
+def _train(config: Config, symmetry: Any, folder: RunFolder, seeds: list[int]) -> None:
+    workers = min(config.cores, len(seeds), len(seeds) * config.steps // STEPS_PER_WORKER)
+    job: Callable[..., None] = partial(train_seeds, config, symmetry, folder)
+    with progress_bar("steps", config.steps * len(seeds)) as show:
+        if workers < 2:
+            return job(seeds, show)
+        jobs: list[Job] = [partial(job, seeds[first::workers]) for first in range(workers)]
+        for error in run_jobs(jobs, workers, show, preload=__name__, keep_going=False).values():
+            raise error
+
+
+def _result(folder: RunFolder, seed: int) -> dict[str, Any]:
+    return json.loads((folder.seed(seed) / RESULT_FILE).read_bytes())
+
+
+def _done(config: Config, folder: RunFolder, seed: int) -> bool:
+    written = (folder.seed(seed) / RESULT_FILE).is_file()
+    return written and _result(folder, seed)["env_steps"] == config.steps
+
+
+def _draw(path: Path, runs: dict[str, Any]) -> None:
+    with figure(path, 6, 3.8) as drawing:
+        panel = drawing.subplots()
+        for name, run in runs.items():
+            curves = np.array([seed["evaluations"] for seed in run["seeds"]])
+            if curves.size:
+                low, middle, high = np.quantile(curves[..., 1], [0.25, 0.5, 0.75], axis=0)
+                panel.plot(curves[0, :, 0], middle, label=name)
+                panel.fill_between(curves[0, :, 0], low, high, alpha=0.2)
+                panel.set_ylabel(f"{run['seeds'][0]['measure']}: median and quartiles")
+                panel.legend()
+        panel.set_xlabel("steps")

@@ -1,0 +1,230 @@
+"""Temporal-difference learning of a random walk's successor representation."""
+
+from typing import Literal, NamedTuple, get_args
+
+import numpy as np
+import torch
+from numba import njit
+from scipy.sparse import csr_array
+from torch import Tensor
+
+from symtorch.graph.adjacency import (
+    Ids,
+    adjacency,
+    checked_num_nodes,
+    hold_dead_ends,
+    random_walk,
+    sources,
+    sparse,
+    with_values,
+)
+from symtorch.graph.branches import BranchCopies
+from symtorch.graph.components import positions
+from symtorch.graph.decomposition import decompose
+from symtorch.graph.hashing import classes, fingerprint, sum_by
+from symtorch.graph.operator import SuccessorRepresentation
+from symtorch.graph.refinement import labelled, refine
+
+MAX_ENTRIES = 2**25
+
+Sharing = Literal["none", "motifs", "branches"]
+
+
+class _Table(NamedTuple):
+    """A block-diagonal SR, in which entries known to be equal share one weight.
+
+    Attributes:
+        block, position: (n,) each node's block, and its place there.
+        start: (n + 1,) where each node's row begins among the entries.
+        column, cell: (entries,) each entry's column, and its weight.
+        share: (entries,) 1 over the number of entries in its row that have the same weight.
+        weight: (cells,).
+        row_kind: (n,) equal for rows that hold the same weights.
+        visits: (kinds,) how many updates each kind of row has had.
+    """
+
+    block: Ids
+    position: Ids
+    start: Ids
+    column: Ids
+    cell: Ids
+    share: np.ndarray
+    weight: np.ndarray
+    row_kind: Ids
+    visits: np.ndarray
+
+    def matrix(self) -> csr_array:
+        return csr_array((self.weight[self.cell], self.column, self.start), (len(self.block),) * 2)
+
+
+class LearnedSR(SuccessorRepresentation):
+    """Learns M(s, ·) ← M(s, ·) + α (1_s + γ M(s', ·) - M(s, ·)) from transitions s → s'.
+
+    It learns the two parts of the exact SR: one table over orbits, and one for the walk inside a
+    motif, with a weight for each class of equal entries. So a transition updates all its symmetric
+    copies, and all copies of its motif. The graph says only what is a copy of what; every
+    probability comes from experience.
+
+    Args:
+        edge_index, num_nodes, edge_weight: The graph, as for ``successor_representation``.
+        gamma: The discount.
+        sharing: ``"none"`` is plain TD, and ``"motifs"`` is as above. With ``"branches"`` a step
+            in a hanging tree also counts for equal trees elsewhere, symmetric or not.
+        lr, lr_decay: A row's k-th update has the step size ``lr / k ** lr_decay``. The table
+            converges for a decay above 0.5.
+    """
+
+    def __init__(
+        self,
+        edge_index: Tensor,
+        num_nodes: int | None = None,
+        gamma: float = 0.99,
+        edge_weight: Tensor | None = None,
+        *,
+        sharing: Sharing = "branches",
+        lr: float = 1.0,
+        lr_decay: float = 0.6,
+    ) -> None:
+        size = checked_num_nodes(edge_index, num_nodes)
+        super().__init__(size, gamma, torch.float64, edge_index.device)
+        if not (0 < lr <= 1 and 0 <= lr_decay <= 1):
+            raise ValueError(f"lr must be in (0, 1] and lr_decay in [0, 1], not {lr}, {lr_decay}")
+        if sharing not in get_args(Sharing):
+            raise ValueError(f"sharing must be one of {get_args(Sharing)}, not {sharing!r}")
+        self.lr, self.lr_decay = float(lr), float(lr_decay)
+        weights = hold_dead_ends(adjacency(edge_index, size, edge_weight))
+        self._edge_number = with_values(weights, np.arange(1, weights.nnz + 1))
+        block: Ids = np.arange(size)
+        self._orbit = block
+        if sharing != "none":
+            found = decompose(edge_index, size, edge_weight)
+            self._orbit, motif = found.orbit.cpu().numpy(), found.motif.cpu().numpy()
+            block = classes(np.where(motif < 0, -1 - block, motif))
+        self._sum_by_orbit = csr_array((np.ones(size), (self._orbit, np.arange(size))))
+        self._quotient = _table(np.zeros(self._orbit.max() + 1, int), None)
+        self._local = _table(block, weights)
+        self._copies = BranchCopies(weights, self._orbit) if sharing == "branches" else None
+
+    def update(self, transitions: Tensor) -> None:
+        """Learn from the walk's steps, in order: (2, steps), with sources over targets."""
+        checked_num_nodes(transitions, self.num_nodes)
+        steps = transitions.cpu().numpy().astype(np.int64)
+        if not steps.size:
+            return
+        edges = self._edge_number[steps[0], steps[1]] - 1
+        for source, target in steps.T[edges < 0][:1]:
+            raise ValueError(f"a transition leads from node {source} to {target}, which is no edge")
+        between_orbits = self._copies(edges) if self._copies else self._orbit[steps]
+        for table, moves in ((self._quotient, between_orbits), (self._local, steps)):
+            _learn(table, np.ascontiguousarray(moves), self.gamma, self.lr, self.lr_decay)
+
+    def numel(self) -> int:
+        """How many weights are learned."""
+        return len(self._quotient.weight) + len(self._local.weight)
+
+    def multiply(self, x: Tensor, transposed: bool) -> Tensor:
+        """The formula of ``ExactSR``, with the learned tables."""
+        orbit, total, size = self._orbit, self._sum_by_orbit, np.bincount(self._orbit)[:, None]
+        quotient, local = self._quotient.weight.reshape(len(size), -1), self._local.matrix()
+        columns = x.cpu().numpy()
+        if transposed:
+            inside = local.T @ columns
+            result = inside + ((quotient.T @ (total @ columns) - total @ inside) / size)[orbit]
+        else:
+            mean = total @ columns / size
+            result = (quotient @ mean)[orbit] + local @ (columns - mean[orbit])
+        return torch.from_numpy(result).to(self.device)
+
+
+def sample_walk(
+    edge_index: Tensor,
+    steps: int,
+    num_nodes: int | None = None,
+    edge_weight: Tensor | None = None,
+    *,
+    episode_steps: int = 100,
+    seed: int = 0,
+) -> Tensor:
+    """(2, steps) transitions of the random walk, in episodes that start at uniform nodes."""
+    if steps < 0 or episode_steps < 1:
+        raise ValueError("steps must not be negative, and episode_steps must be at least 1")
+    walk = random_walk(adjacency(edge_index, num_nodes, edge_weight))
+    generator, reached = np.random.default_rng(seed), np.append(0, walk.data.cumsum())
+    paths = [generator.integers(walk.shape[0], size=-(-steps // episode_steps))]
+    for _ in range(min(steps, episode_steps)):
+        first, stop = walk.indptr[paths[-1]], walk.indptr[paths[-1] + 1]
+        edge = reached.searchsorted(reached[first] + generator.random(len(first)), "right") - 1
+        paths.append(walk.indices[np.minimum(edge, stop - 1)])
+    nodes = np.column_stack(paths)
+    transitions = np.stack([nodes[:, :-1].ravel(), nodes[:, 1:].ravel()])
+    return torch.as_tensor(transitions[:, :steps], device=edge_index.device)
+
+
+def _table(block: Ids, weights: csr_array | None) -> _Table:
+    """The identity, on these blocks; given the walk's ``weights``, equal entries are tied."""
+    width = np.bincount(block)[block]
+    _check_size(width.sum())
+    position, start = positions(block, np.arange(len(block))), np.append(0, width.cumsum())
+    rows, columns = _entries(block, position, start)
+    kind: Ids = np.arange(len(block))
+    cell, share = np.arange(len(rows)), np.ones(len(rows))
+    if weights is not None:
+        cell = _equal_entries(weights, block, start, rows, columns).astype(np.int64)
+        in_row = classes(fingerprint(rows, cell))
+        share, kind = 1 / np.bincount(in_row)[in_row], classes(cell[start[:-1] + position])
+    weight = np.zeros(cell.max() + 1)
+    weight[cell[rows == columns]] = 1
+    visits = np.zeros(kind.max() + 1)
+    return _Table(block, position, start, columns, cell, share, weight, kind, visits)
+
+
+def _entries(block: Ids, position: Ids, start: Ids) -> tuple[Ids, Ids]:
+    """The row and the column of each entry."""
+    rows = np.repeat(np.arange(len(block)), np.diff(start))
+    members = np.lexsort((position, block))
+    first = np.argsort(members) - position
+    return rows, members[first[rows] + np.arange(len(rows)) - start[rows]]
+
+
+def _equal_entries(weights: csr_array, block: Ids, start: Ids, rows: Ids, columns: Ids) -> Ids:
+    """Classes of entries that the Bellman equation cannot tell apart.
+
+    Entry (s, t) depends on the entries (s', t) of the nodes that follow s. An equitable partition
+    of that graph of entries joins symmetric copies, in one motif or in many, and lists no group.
+    """
+    source = sources(weights)
+    inside = with_values(weights, weights.data * (block[source] == block[weights.indices]))
+    _check_size(np.diff(inside.indptr) @ np.diff(start))
+    steps, place = inside[rows], np.arange(len(rows)) - start[rows]
+    entry = sources(steps)
+    graph, loop = labelled(
+        sparse(steps.data, entry, start[steps.indices] + place[entry], len(rows))
+    )
+    all_weights = sum_by(source, fingerprint(weights.data), len(block))
+    return refine(graph, fingerprint(loop, rows == columns, all_weights[rows]))
+
+
+def _check_size(count: int) -> None:
+    if count > MAX_ENTRIES:
+        raise ValueError(
+            f"learning this SR takes a table of {count:,} entries, and the limit is "
+            f"{MAX_ENTRIES:,}: successor_representation computes it at any size"
+        )
+
+
+@njit(cache=True)
+def _learn(table: _Table, moves: Ids, gamma: float, lr: float, lr_decay: float) -> None:
+    """Entries of a row that share a weight move it once, by the mean of their errors."""
+    block, position, start, _, cell, share, weight, row_kind, visits = table
+    errors = np.empty(np.diff(start).max())
+    for node, following in zip(moves[0], moves[1]):  # noqa: B905
+        row, width = start[node], start[node + 1] - start[node]
+        for place in range(width):
+            errors[place] = -weight[cell[row + place]]
+            if block[following] == block[node]:
+                errors[place] += gamma * weight[cell[start[following] + place]]
+        errors[position[node]] += 1
+        visits[row_kind[node]] += 1
+        alpha = lr / visits[row_kind[node]] ** lr_decay
+        for place in range(width):
+            weight[cell[row + place]] += alpha * share[row + place] * errors[place]

@@ -1,0 +1,218 @@
+"""A finite Markov decision process as a table, and the graph of its transitions."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import gymnasium
+import numpy as np
+import torch
+from gymnasium import spaces
+from scipy.sparse.csgraph import dijkstra
+from torch import Tensor
+
+from symtorch.graph.adjacency import sparse
+from symtorch.symmetry.catalogue.wrappers import TRANSPARENT, wrapper_name
+
+MAX_SWEEPS = 100_000
+MAX_PAIRS = 2**26
+OUTCOME = np.dtype(
+    [("state", int), ("action", int), ("next_state", int), ("reward", float), ("terminated", bool)]
+)
+
+
+@dataclass(frozen=True)
+class FiniteMDP:
+    """Every distinct outcome of every action. States and actions count from 0.
+
+    Attributes:
+        outcomes: (rows,) sorted records of ``state``, ``action``, ``next_state``, ``reward`` and
+            ``terminated``. An action with no outcome is not allowed in that state.
+        probability: (rows,) summing to 1 over each action's outcomes.
+        shape: The numbers of states and of actions.
+        observations: What the environment shows in each state.
+    """
+
+    outcomes: np.ndarray
+    probability: np.ndarray
+    shape: tuple[int, int]
+    observations: Sequence[Any]
+
+    @classmethod
+    def from_table(cls, table: Any) -> Self:
+        """From ``table[state][action] = [(probability, next_state, reward, terminated), ...]``."""
+        rows, chances = _rows_of(table, 0, 0)
+        return cls._merged(rows, chances)
+
+    @classmethod
+    def from_env(cls, env: gymnasium.Env[Any, Any]) -> Self:
+        """From an environment's table ``P``, which Gymnasium's toy-text tasks have."""
+        while isinstance(env, gymnasium.Wrapper):
+            if wrapper_name(env) not in TRANSPARENT:
+                raise ValueError(f"the wrapper {type(env).__name__} may change the task's table P")
+            env = env.env
+        states, actions = env.observation_space, env.action_space
+        if not (
+            hasattr(env, "P")
+            and isinstance(states, spaces.Discrete)
+            and isinstance(actions, spaces.Discrete)
+        ):
+            raise ValueError(f"{type(env).__name__} has no transition table P over Discrete spaces")
+        rows, chances = _rows_of(env.P, int(states.start), int(actions.start))
+        shown = range(states.start, states.start + states.n)
+        return cls._merged(rows, chances, (int(states.n), int(actions.n)), shown)
+
+    @classmethod
+    def from_transitions(cls, transitions: Iterable[tuple[int, int, float, int, bool]]) -> Self:
+        """From observed ``(state, action, reward, next_state, terminated)``, by their counts."""
+        return cls._merged([(s, a, t, r, ended) for s, a, r, t, ended in transitions], None)
+
+    @classmethod
+    def from_samples(cls, env: gymnasium.Env[Any, Any], steps: int, seed: int = 0) -> Self:
+        """From random allowed actions in any finite environment with Discrete actions.
+
+        Discrete observations keep their order, and others are numbered as they first appear.
+        """
+        actions, generator = env.action_space, np.random.default_rng(seed)
+        if not isinstance(actions, spaces.Discrete):
+            raise ValueError(f"a finite MDP needs Discrete actions, not {actions}")
+        numbering, rows, every = _Numbering(env.observation_space), [], np.ones(actions.n)
+        obs, info = env.reset(seed=seed)
+        state = numbering(obs)
+        for draw in generator.random(steps):
+            allowed = np.flatnonzero(info.get("action_mask", every))
+            action = allowed[int(draw * len(allowed))]
+            obs, reward, terminated, truncated, info = env.step(actions.start + action)
+            rows.append((state, action, state := numbering(obs), reward, terminated))
+            if terminated or truncated:
+                obs, info = env.reset()
+                state = numbering(obs)
+        return cls._merged(rows, None, (len(numbering.seen), int(actions.n)), numbering.seen)
+
+    @classmethod
+    def _merged(
+        cls,
+        rows: list[tuple[Any, ...]],
+        chances: np.ndarray | None,
+        shape: tuple[int, int] | None = None,
+        observations: Sequence[Any] | None = None,
+    ) -> Self:
+        listed = np.array(rows, OUTCOME)
+        shape = _checked_shape(listed, shape)
+        outcomes, same = np.unique(listed, return_inverse=True)
+        weight = np.bincount(same, chances).astype(float)
+        pair = outcomes["state"] * shape[1] + outcomes["action"]
+        total = np.bincount(pair, weight)[pair]
+        if chances is not None and (wrong := np.flatnonzero(np.abs(total - 1) > 1e-6)).size:
+            state, action = divmod(pair[wrong[0]], shape[1])
+            raise ValueError(
+                f"the probabilities of action {action} in state {state} sum to "
+                f"{total[wrong[0]]:g}, not 1"
+            )
+        kept = weight > 0
+        return cls(outcomes[kept], (weight / total)[kept], shape, observations or range(shape[0]))
+
+    @property
+    def pair(self) -> np.ndarray:
+        """(rows,) each outcome's ``state * actions + action``."""
+        return self.outcomes["state"] * self.shape[1] + self.outcomes["action"]
+
+    @property
+    def allowed(self) -> np.ndarray:
+        """The (states, actions) mask."""
+        return self._sum_by_pair(self.probability) > 0
+
+    def transition_graph(self) -> tuple[Tensor, Tensor]:
+        """``edge_index`` (2, edges) and ``edge_weight`` (edges,) on ``shape[0]`` nodes.
+
+        A weight is a move's probability summed over the actions, so that the graph's random walk
+        is the policy that takes each allowed action equally often.
+        """
+        ends = self.outcomes["state"], self.outcomes["next_state"]
+        edges = sparse(self.probability, *ends, self.shape[0]).tocoo()
+        return torch.from_numpy(np.stack(edges.coords)).long(), torch.from_numpy(edges.data)
+
+    def reachable(self, starts: Sequence[int]) -> np.ndarray:
+        """(states,) whether an episode from one of ``starts`` can have to act there."""
+        goes_on = self.outcomes[~self.outcomes["terminated"]]
+        moves = sparse(
+            np.ones(len(goes_on)), goes_on["state"], goes_on["next_state"], self.shape[0]
+        )
+        return np.isfinite(dijkstra(moves, indices=np.unique(starts), min_only=True))
+
+    def optimal_q(self, gamma: float) -> np.ndarray:
+        """Q* by value iteration: (states, actions), and -inf where an action is not allowed."""
+        if not 0 <= gamma <= 1:
+            raise ValueError(f"gamma must be from 0 to 1, not {gamma}")
+        allowed, values = self.allowed, np.zeros(self.shape[0])
+        paid = self._sum_by_pair(self.probability * self.outcomes["reward"])
+        paid[~allowed] = -np.inf
+        goes_on = gamma * self.probability * ~self.outcomes["terminated"]
+        for _ in range(MAX_SWEEPS):
+            q = paid + self._sum_by_pair(goes_on * values[self.outcomes["next_state"]])
+            values, before = np.where(allowed.any(1), q.max(1), 0), values
+            # Relative to each value, since those far from a goal are tiny and still point the way.
+            if np.allclose(values, before, rtol=1e-13, atol=1e-30):
+                return q
+        raise ValueError(f"value iteration has not settled in {MAX_SWEEPS:,} sweeps: lower gamma")
+
+    def _sum_by_pair(self, values: np.ndarray) -> np.ndarray:
+        return np.bincount(self.pair, values, self.shape[0] * self.shape[1]).reshape(self.shape)
+
+
+class _Numbering:
+    """Gives equal observations one number."""
+
+    def __init__(self, space: gymnasium.Space[Any]) -> None:
+        self.space, self._numbers = space, dict[bytes, int]()
+        self.seen: Any = []
+        if isinstance(space, spaces.Discrete):
+            self.seen = range(space.start, space.start + space.n)
+
+    def __call__(self, obs: Any) -> int:
+        if isinstance(self.seen, range):
+            return int(obs) - self.seen.start
+        flat: Any = spaces.flatten(self.space, obs)
+        number = self._numbers.setdefault((flat + 0).tobytes(), len(self.seen))  # -0.0 + 0 is 0.0
+        if number == len(self.seen):
+            self.seen.append(spaces.unflatten(self.space, flat))
+        return number
+
+
+def _rows_of(table: Any, first_state: int, first_action: int) -> tuple[list[Any], np.ndarray]:
+    rows, chances = [], []
+    try:
+        for state, by_action in _items(table, first_state):
+            for action, outcomes in _items(by_action, first_action):
+                for chance, next_state, reward, terminated in outcomes:
+                    rows.append((state, action, next_state - first_state, reward, terminated))
+                    chances.append(float(chance))
+    except (TypeError, ValueError):
+        raise ValueError(
+            "a table holds P[state][action] = [(probability, next_state, reward, terminated), ...]"
+            ", with whole numbers for states and actions"
+        ) from None
+    if not all(0 <= chance <= 1 + 1e-6 for chance in chances):
+        raise ValueError("the table holds a probability that is not from 0 to 1")
+    return rows, np.array(chances)
+
+
+def _items(entries: Any, first: int) -> Iterable[tuple[int, Any]]:
+    if isinstance(entries, Mapping):
+        return ((key - first, value) for key, value in entries.items())
+    return enumerate(entries)
+
+
+def _checked_shape(outcomes: np.ndarray, shape: tuple[int, int] | None) -> tuple[int, int]:
+    if not len(outcomes):
+        raise ValueError("there are no transitions")
+    if not np.isfinite(outcomes["reward"]).all():
+        raise ValueError("rewards must be finite")
+    states, actions = np.append(outcomes["state"], outcomes["next_state"]), outcomes["action"]
+    shape = shape or (int(states.max()) + 1, int(actions.max()) + 1)
+    for name, ids, count in (("state", states, shape[0]), ("action", actions, shape[1])):
+        if (stray := ids[(ids < 0) | (ids >= count)]).size:
+            raise ValueError(f"{name}s run from 0 to {count - 1}, and there is a {stray[0]}")
+    if shape[0] * shape[1] > MAX_PAIRS:
+        raise ValueError(f"a table of shape {shape} is past the limit of {MAX_PAIRS:,} pairs")
+    return shape

@@ -1,0 +1,294 @@
+"""Q-learning and SARSA on a Gymnasium environment, with symmetric updates."""
+
+import copy
+import math
+from collections.abc import Iterator
+from functools import partial
+from typing import Any, NamedTuple, Self, get_args
+
+import gymnasium
+import numpy as np
+import torch
+from gymnasium.spaces import Discrete
+from numba import typeof
+
+from symtorch.symmetry import Spaces, Symmetry
+from symtorch.symmetry.spaces import stack
+from symtorch.tabular.images import no_images, orbit_images, symmetry_images
+from symtorch.tabular.rule import Memory, Rule, choose, epsilon, learn, learn_and_choose
+from symtorch.tabular.settings import Method, TabularSettings
+from symtorch.tabular.states import Grid, States
+
+MAX_PAIRS = 2**26
+
+
+class Episode(NamedTuple):
+    """An episode's summed reward, its steps, and whether it ended before its time ran out."""
+
+    reward: float
+    length: int
+    terminated: bool
+
+
+class TabularLearner:
+    """A Q-table and the rule that fills it.
+
+    Args:
+        env: Has Discrete actions, and observations that are discrete or get a `grid`. Where its
+            `info` holds an `action_mask`, only allowed actions are taken or bootstrapped from.
+        settings: The algorithm, step size, discount and exploration.
+        symmetry: A finite group, a single map, or `(states, actions)` orbit ids.
+        method: `"none"` is Algorithm 1 of Matei et al. `"orbit"` is Algorithm 2, which also
+            learns from each mapped transition. `"copy"` is Algorithm 3, Q(Γ(x, u)) = η Q(x, u).
+            The default is the last that the symmetry allows.
+        grid: The points of each number in a Box; by default the environment's `tabular_grid`.
+        seed: Fixes exploration and the environment's first reset.
+    """
+
+    memory: Memory
+    _playing: Iterator[Episode | None] | None
+    _was_reset: bool
+
+    def __init__(
+        self,
+        env: gymnasium.Env[Any, Any],
+        settings: TabularSettings | None = None,
+        symmetry: Symmetry | np.ndarray | torch.Tensor | None = None,
+        *,
+        method: Method | None = None,
+        grid: Grid | None = None,
+        seed: int = 0,
+    ) -> None:
+        self.settings = settings or TabularSettings()
+        self.states, self.actions = _table_of(env, grid)
+        self.shape = (self.states.count, self.actions.count)
+        self.symmetry, self.method = symmetry, _checked_method(method, symmetry)
+        self._relabelling: Symmetry | None = None
+        if self.method == "none":
+            self.images = no_images(math.prod(self.shape))
+        elif isinstance(symmetry, Symmetry):
+            symmetry.require_fit(env)
+            self.images = symmetry_images(symmetry, self.states, self.actions)
+            self._relabelling = symmetry if symmetry.relabel else None
+        else:
+            self.images = orbit_images(symmetry, self.shape)
+        self.rule = self._rule()
+        self._first_action = int(self.actions.points()[0, 0])
+        self._begin(env, seed)
+
+    def restarted(self, seed: int, env: gymnasium.Env[Any, Any] | None = None) -> Self:
+        """An untrained learner with another seed, which shares the work done on the symmetry."""
+        learner = copy.copy(self)
+        learner._begin(env or self.env, seed)
+        return learner
+
+    @property
+    def q(self) -> np.ndarray:
+        """The live table, `(states, actions)`; `states.index(obs)` is an observation's row."""
+        return self.memory.q.reshape(self.shape)
+
+    @property
+    def steps(self) -> int:
+        """How many transitions have been learned from."""
+        return int(self.memory.steps[0])
+
+    @property
+    def epsilon(self) -> float:
+        """The present chance of a random action."""
+        return epsilon(self.rule, self.steps)
+
+    def train(self, steps: int | None = None, episodes: int | None = None) -> list[Episode]:
+        """Learn for so many more steps or episodes, whichever end first, and list the episodes.
+
+        The next call goes on from the same step, so pauses do not change what is learned.
+        """
+        if steps is None and episodes is None:
+            raise ValueError("say how long to train: give steps, episodes or both")
+        self._stop = math.inf if steps is None else self.steps + steps
+        finished: list[Episode] = []
+        while self.steps < self._stop and (episodes is None or len(finished) < episodes):
+            self._playing = self._playing or self._play()
+            try:
+                episode = next(self._playing)
+            except BaseException:
+                self._playing = None  # After an interruption, go on with a new episode.
+                raise
+            finished += [episode] if episode else []
+        return finished
+
+    def greedy(self, obs: Any, mask: Any = None) -> int:
+        """The first of the best actions for one observation, within a mask `(actions,)`."""
+        values = self.q[self.states.index(obs)]
+        if mask is not None:
+            values = np.where(self._checked_mask(mask), values, -np.inf)
+        return self._first_action + int(values.argmax())
+
+    def best_actions(self) -> np.ndarray:
+        """`(states, actions)`; true for each allowed action that ties for the best in its state."""
+        values = np.where(self.memory.allowed.reshape(self.shape), self.q, -np.inf)
+        return values == values.max(1, keepdims=True)
+
+    def evaluate(
+        self, env: gymnasium.Env[Any, Any], episodes: int = 10, seed: int = 0, max_steps: int = 1000
+    ) -> float:
+        """The greedy policy's mean return, in another copy of the environment.
+
+        `max_steps` ends an episode where the environment has no time limit.
+        """
+        if env is self.env:
+            self._playing = None  # The episode under way is lost.
+        total, limit = 0.0, getattr(env.spec, "max_episode_steps", None) or max_steps
+        for episode in range(episodes):
+            obs, info = env.reset(seed=None if episode else seed)
+            for _ in range(limit):
+                obs, reward, *ended, info = env.step(self.greedy(obs, info.get("action_mask")))
+                total += float(reward)
+                if any(ended):
+                    break
+        return total / episodes
+
+    def update(
+        self,
+        obs: Any,
+        action: int,
+        reward: float,
+        next_obs: Any,
+        terminated: bool,
+        next_action: int | None = None,
+        next_mask: Any = None,
+    ) -> None:
+        """Learn from one transition of your own. SARSA needs the `next_action`."""
+        if next_action is None and self.rule.sarsa and (self._relabelling or not terminated):
+            raise ValueError("SARSA needs next_action, the action that follows this transition")
+        pair = self.states.index(obs) * self.actions.count + self.actions.index(action)
+        following = 0 if next_action is None else self.actions.index(next_action)
+        next_state = self.states.index(next_obs)
+        if next_mask is not None:
+            self._note_mask(next_state, next_mask, terminated)
+        if self._relabelling:
+            self._relabel(self._relabelling, obs, action, next_obs)
+        transition = (pair, _finite(reward), next_state, following, bool(terminated))
+        learn(self.rule, self.memory, self.images, *transition)
+        self.memory.steps[0] += 1
+
+    def _play(self) -> Iterator[Episode | None]:
+        """Yield each episode as it ends, and None to pause within one."""
+        parts = (self.rule, self.memory, self.images)
+        # Calling the compiled entry point spares numba a look at every array on every step.
+        signature = tuple(map(typeof, (*parts, 0, 0.0, 0, False)))
+        advance = partial(learn_and_choose.compile(signature), *parts)
+        step, index, relabelling = self.env.step, self.states.index, self._relabelling
+        actions, first_action, steps = self.actions.count, self._first_action, self.steps
+        while True:
+            obs, info = self.env.reset(seed=None if self._was_reset else self.seed)
+            state, total, length, self._was_reset = index(obs), 0.0, 0, True
+            if "action_mask" in info:
+                self._note_mask(state, info["action_mask"], False)
+            action = choose(self.rule, self.memory, state)
+            while True:
+                # An environment may write its next observation over this one.
+                before = copy.deepcopy(obs) if relabelling else None
+                obs, reward, terminated, truncated, info = step(first_action + action)
+                pair, state, reward = state * actions + action, index(obs), _finite(reward)
+                if "action_mask" in info:
+                    self._note_mask(state, info["action_mask"], terminated)
+                if relabelling:
+                    self._relabel(relabelling, before, first_action + action, obs)
+                action = advance(pair, reward, state, terminated)
+                total, length, steps = total + reward, length + 1, steps + 1
+                if terminated or truncated:
+                    break
+                if steps >= self._stop:
+                    yield None
+                    steps = self.steps
+            yield Episode(total, length, bool(terminated))
+            steps = self.steps
+
+    def _note_mask(self, state: int, mask: Any, terminated: bool) -> None:
+        allowed = self._checked_mask(mask, may_be_empty=terminated)
+        # The image of a last step need not be the last, and then bootstraps from every action.
+        self.memory.allowed.reshape(self.shape)[state] = allowed if allowed.any() else True
+
+    def _checked_mask(self, mask: Any, may_be_empty: bool = False) -> np.ndarray:
+        allowed = np.asarray(mask, bool)
+        if allowed.shape != self.shape[1:] or not (may_be_empty or allowed.any()):
+            raise ValueError(
+                f"an action mask must have {self.shape[1]} entries and allow an action, not {mask}"
+            )
+        return allowed
+
+    def _relabel(self, symmetry: Symmetry, obs: Any, action: int, next_obs: Any) -> None:
+        """Evaluate the reward and the termination of each mapped transition."""
+        elements = torch.arange(len(self.memory.relabelled))
+        before, after = (stack(self.states.space, [x] * len(elements)) for x in (obs, next_obs))
+        mapped = (
+            symmetry.map_obs(elements, before),
+            symmetry.map_action(elements, torch.full_like(elements, action), before),
+            symmetry.map_obs(elements, after),
+        )
+        for column, function in enumerate(symmetry.relabel or ()):
+            self.memory.relabelled[:, column] = np.asarray(function(*mapped)).ravel()
+        _finite(self.memory.relabelled.sum())
+
+    def _rule(self) -> Rule:
+        settings = self.settings
+        return Rule(
+            actions=self.actions.count,
+            sarsa=settings.algorithm == "sarsa",
+            mapped_updates=self.method == "orbit",
+            relabelled=self._relabelling is not None,
+            random_ties=settings.ties == "random",
+            lr=settings.lr,
+            lr_decay=settings.lr_decay,
+            gamma=settings.gamma,
+            epsilon_start=settings.epsilon_start,
+            epsilon_end=settings.epsilon_end,
+            epsilon_steps=settings.settling_steps,
+            epsilon_decay=settings.epsilon_decay or 0.0,
+        )
+
+    def _begin(self, env: gymnasium.Env[Any, Any], seed: int) -> None:
+        pairs = math.prod(self.shape)
+        self.env, self.seed, self._was_reset = env, seed, False
+        self._playing = None
+        self.memory = Memory(
+            q=np.full(pairs, self.settings.initial_q),
+            visits=np.zeros(pairs, np.int64),
+            allowed=np.ones(pairs, bool),
+            steps=np.zeros(1, np.int64),
+            random_state=np.random.SeedSequence(seed).generate_state(1, np.uint64) | np.uint64(1),
+            relabelled=np.zeros((len(self.images.maps) + 1, 2)),
+        )
+
+
+def _table_of(env: gymnasium.Env[Any, Any], grid: Grid | None) -> tuple[States, States]:
+    if not isinstance(env, gymnasium.Env):
+        raise ValueError(f"expected one environment, such as gymnasium.make(id), not {env!r}")
+    observations, actions = Spaces.of(env)
+    if not isinstance(actions, Discrete):
+        raise ValueError(f"a table needs Discrete actions, not {actions}")
+    if grid is None and observations == env.unwrapped.observation_space:
+        grid = getattr(env.unwrapped, "tabular_grid", None)
+    states = States(observations, grid)
+    if states.count * int(actions.n) > MAX_PAIRS:
+        raise ValueError(f"the table would have more than the limit of {MAX_PAIRS:,} entries")
+    return states, States(actions, name="action")
+
+
+def _checked_method(method: Method | None, symmetry: Any) -> Method:
+    if method is None:
+        dynamics_only = getattr(symmetry, "relabel", None) is not None
+        return "none" if symmetry is None else "orbit" if dynamics_only else "copy"
+    if method not in get_args(Method):
+        raise ValueError(f"method must be one of {', '.join(get_args(Method))}, not {method!r}")
+    if method != "none" and symmetry is None:
+        raise ValueError(f"method={method} needs a symmetry")
+    if method == "copy" and isinstance(symmetry, Symmetry):
+        symmetry.require_symmetric_rewards("method=copy")
+    return method
+
+
+def _finite(reward: Any) -> float:
+    if not math.isfinite(reward):
+        raise ValueError(f"a reward must be finite, not {reward}")
+    return float(reward)
