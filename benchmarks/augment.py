@@ -14,6 +14,8 @@ from side_by_side import microseconds
 from torch import Tensor
 
 import symtorch
+from symtorch.symmetry.maps import Matrix
+from symtorch.symmetry.representation import Representation
 from symtorch.symmetry.spaces import stack
 
 Batch = dict[str, Tensor]
@@ -22,7 +24,7 @@ Batch = dict[str, Tensor]
 class Vectors:
     """Index and sign tables, built once, with every step left out that the task does not need."""
 
-    def __init__(self, representation: symtorch.symmetry.representation.Representation) -> None:
+    def __init__(self, representation: Representation) -> None:
         maps = representation.flat_maps
         self.source = torch.tensor(np.array([each.source for each in maps]))
         self.sign = torch.tensor(np.array([each.sign for each in maps]), dtype=torch.float32)
@@ -47,8 +49,20 @@ class Vectors:
         return torch.cat(blocks)
 
 
+class Matrices:
+    def __init__(self, representation: Representation) -> None:
+        self.matrices = representation.matrices().float()
+
+    def random(self, element: Tensor, *xs: Tensor) -> list[Tensor]:
+        own = self.matrices[element]
+        return [torch.bmm(own, x.unsqueeze(-1)).squeeze(-1) for x in xs]
+
+    def orbit(self, x: Tensor) -> Tensor:
+        return (x @ self.matrices.mT).flatten(0, 1)
+
+
 class Choices:
-    def __init__(self, representation: symtorch.symmetry.representation.Representation) -> None:
+    def __init__(self, representation: Representation) -> None:
         self.table = torch.tensor(np.array([e.source.argsort() for e in representation.flat_maps]))
 
     def random(self, element: Tensor, action: Tensor) -> list[Tensor]:
@@ -71,10 +85,18 @@ class Pictures:
         return torch.cat([x, x.flip(-1)])
 
 
+def best_for(representation: Representation) -> Vectors | Matrices | Choices | Pictures:
+    if representation.space.dtype == np.uint8:
+        return Pictures()
+    if isinstance(representation.space, Discrete):
+        return Choices(representation)
+    return (Matrices if isinstance(representation.flat_maps[1], Matrix) else Vectors)(
+        representation
+    )
+
+
 def by_hand(symmetry: symtorch.FiniteSymmetry) -> tuple[Callable, Callable]:
-    order = symmetry.order
-    obs = Pictures() if symmetry.observation_space.dtype == np.uint8 else Vectors(symmetry.obs)
-    action = (Choices if isinstance(symmetry.action_space, Discrete) else Vectors)(symmetry.action)
+    order, obs, action = symmetry.order, best_for(symmetry.obs), best_for(symmetry.action)
 
     def random(batch: Batch) -> Batch:
         element = torch.randint(order, (len(batch["obs"]),))
@@ -100,7 +122,13 @@ def tasks() -> dict[str, symtorch.FiniteSymmetry]:
     legs = {"swap": [[0, 3], [1, 4], [2, 5], [6, 9], [7, 10], [8, 11]], "negate": [0, 3, 6, 9]}
     robot = symtorch.Spaces(Box(-np.inf, np.inf, (48,)), Box(-1, 1, (12,)))
     pixels = symtorch.Spaces(Box(0, 255, (2, 64, 64), np.uint8), Discrete(3))
+    plane = symtorch.Spaces(Box(-np.inf, np.inf, (6,)), Box(-np.inf, np.inf, (2,)))
+    third = {
+        "obs": {"rotate": {"pairs": [[0, 1], [2, 3], [4, 5]], "degrees": 120}},
+        "action": {"rotate": {"pairs": [[0, 1]], "degrees": 120}},
+    }
     return known | {
+        "thirds of a turn, 6 entries": symtorch.load_symmetry({"generators": [third]}, plane),
         "robot, 48 entries": symtorch.load_symmetry(
             {"generators": [{"obs": {"frames": 4, **legs}, "action": legs}]}, robot
         ),
@@ -132,9 +160,9 @@ def main() -> None:
     for name, symmetry in tasks().items():
         random, orbit = by_hand(symmetry)
         ours = symtorch.RandomAugment(symmetry), symtorch.OrbitAugment(symmetry)
-        for rows in (64, 4096) if name.startswith("pixels") else (64, 4096, 50_000):
+        for rows in (64, 4096) if name.startswith("pixels") else (64, 4096, 20_000):
             batch, cells = sample(symmetry, rows), []
-            torch.testing.assert_close(ours[1](batch), orbit(batch), rtol=0, atol=0)
+            torch.testing.assert_close(ours[1](batch), orbit(batch))
             for pair in zip(ours, (random, orbit), strict=True):
                 module, hand = microseconds(*(partial(each, batch) for each in pair))
                 cells += [f"{module:,.0f}", f"{hand:,.0f}", f"{module / hand:.2f}"]

@@ -1,9 +1,9 @@
-"""What `augment_replay` adds to one gradient step of Stable-Baselines3, with no environment steps.
+"""What `augment_replay` adds to a training step of Stable-Baselines3.
 
 python benchmarks/sb3_overhead.py
 """
 
-from copy import copy
+from copy import deepcopy
 from functools import partial
 from typing import Any
 
@@ -14,6 +14,7 @@ from gymnasium.spaces import Box
 from gymnasium.wrappers import TransformObservation
 from side_by_side import microseconds
 from stable_baselines3 import DQN, SAC, TD3
+from stable_baselines3.common.logger import Logger
 
 import symtorch
 from symtorch.integrations.sb3 import augment_replay
@@ -46,24 +47,34 @@ SETUPS: dict[str, tuple[Any, str, Any]] = {
 }
 
 
-def two_steps(model: Any, buffer: Any) -> None:
-    """Two, since TD3 updates its actor on every other step."""
+def updates(model: Any, buffer: Any) -> None:
+    """Two, since TD3 updates its actor on every other one."""
     model.replay_buffer = buffer
     model.train(2, model.batch_size)
+
+
+def training_steps(model: Any, buffer: Any) -> None:
+    """The same two updates, each with the environment steps that SB3 takes for it."""
+    model.replay_buffer = buffer
+    model.learn(2 * model.train_freq.frequency, reset_num_timesteps=False, log_interval=None)
 
 
 def main() -> None:
     torch.set_num_threads(1)
     torch.set_flush_denormal(True)
-    print("| SB3's default settings | plain, µs | augmented, µs | added |\n" + "| --- " * 4 + "|")
+    print("| SB3's default settings | training step, µs | added | its update alone, µs | added |")
+    print("| --- " * 5 + "|")
     for name, (algorithm, policy, make) in SETUPS.items():
         env, symmetry = make()
         options = {"buffer_size": 500, "learning_starts": 500, "seed": 0, "device": "cpu"}
-        model = algorithm(policy, env, **options).learn(500)
-        buffers = copy(model.replay_buffer), augment_replay(model, symmetry).replay_buffer
-        steps = (partial(two_steps, model, buffer) for buffer in buffers)
-        plain, ours = (each / 2 for each in microseconds(*steps, rounds=40))
-        print(f"| {name} | {plain:,.0f} | {ours:,.0f} | {ours / plain - 1:+.1%} |", flush=True)
+        model, cells = algorithm(policy, env, **options).learn(500), []
+        model.set_logger(Logger(None, []))
+        buffers = deepcopy(model.replay_buffer), augment_replay(model, symmetry).replay_buffer
+        for job in training_steps, updates:
+            rounds = 200 if algorithm is DQN and policy == "MlpPolicy" else 30
+            plain, ours = microseconds(*(partial(job, model, b) for b in buffers), rounds=rounds)
+            cells += [f"{plain / 2:,.0f}", f"{ours / plain - 1:+.1%}"]
+        print(f"| {name} | {' | '.join(cells)} |", flush=True)
 
 
 if __name__ == "__main__":

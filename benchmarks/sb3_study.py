@@ -1,6 +1,6 @@
 """Stable-Baselines3 with and without symmetry, at equal steps and updates.
 
-python benchmarks/sb3_study.py [pendulum] [reacher] [cartpole] [--seeds 8]
+python benchmarks/sb3_study.py [pendulum] [reacher] [reacher-mirror] [cartpole] [--seeds 8]
 """
 
 import argparse
@@ -22,6 +22,9 @@ from symtorch.integrations import sb3
 FIRST_SEED = 100
 EVALUATIONS = 10
 EPISODES = 10
+REACHER_MIRROR = {
+    "generators": [{"obs": {"negate": [2, 3, 5, 6, 7, 9]}, "action": {"negate": "all"}}]
+}
 
 
 def sac(env_id: str, seed: int, symmetry: symtorch.Symmetry | None) -> BaseAlgorithm:
@@ -57,18 +60,19 @@ class Task(NamedTuple):
     env_id: str
     build: Callable[[str, int, symtorch.Symmetry | None], BaseAlgorithm]
     steps: int
+    declared: dict | None = None  # By default, the catalogue's symmetry.
 
 
 TASKS = {
     "pendulum": Task("Pendulum-v1", sac, 6_000),
     "reacher": Task("Reacher-v5", sac, 15_000),
+    "reacher-mirror": Task("Reacher-v5", sac, 15_000, REACHER_MIRROR),
     "cartpole": Task("CartPole-v1", ppo, 15_360),
 }
 
 
-def learning_curve(task: Task, seed: int, symmetric: bool) -> list[float]:
+def learning_curve(task: Task, seed: int, symmetry: symtorch.Symmetry | None) -> list[float]:
     """The deterministic policy's mean return, at even intervals, always from the same starts."""
-    symmetry = symtorch.known_symmetry(gymnasium.make(task.env_id)) if symmetric else None
     model = task.build(task.env_id, seed, symmetry)
     judge, curve = make_vec_env(task.env_id, EPISODES), []
     for _ in range(EVALUATIONS):
@@ -85,11 +89,18 @@ def interval(values: np.ndarray) -> str:
 
 
 def report(task: Task, seeds: range) -> None:
-    plain, ours = (
-        np.array([learning_curve(task, seed, symmetric) for seed in seeds])
-        for symmetric in (False, True)
+    env = gymnasium.make(task.env_id)
+    symmetry = (
+        symtorch.load_symmetry(task.declared, env)
+        if task.declared
+        else symtorch.known_symmetry(env)
     )
-    print(f"\n{task.build.__name__.upper()} on {task.env_id}, {len(seeds)} seeds\n")
+    plain, ours = (
+        np.array([learning_curve(task, seed, used) for seed in seeds]) for used in (None, symmetry)
+    )
+    print(
+        f"\n{task.build.__name__.upper()} on {task.env_id}, order {symmetry.order}, {len(seeds)} seeds\n"
+    )
     print("| return | plain | symmetric | difference, paired by seed |\n| --- | --- | --- | --- |")
     rows = {
         f"at {task.steps * (i + 1) // EVALUATIONS} steps": (plain[:, i], ours[:, i])

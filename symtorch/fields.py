@@ -12,6 +12,7 @@ from symtorch.symmetry.spaces import SymmetryError, is_categorical, leading_shap
 from symtorch.text import suggest
 
 FieldNames = Mapping[str, Key | list[Key]]
+Shape = tuple[int, ...]
 
 
 def _next(*names: str) -> tuple[str, ...]:
@@ -34,11 +35,14 @@ USUAL_NAMES = {
     "done": ("nextdone", "done", "dones"),
 }
 # Every field with one of these names and an entry for each action is action-indexed.
-_INDEXED = (
+_PER_CHOICE = (
     *("actionmask", "actionmasks", "mask", "masks", "legalactions", "availactions"),
-    *("logits", "probs", "policy", "q", "qvalues", "actionvalue", "scale", "std", "logstd"),
+    *("logits", "probs", "policy", "q", "qvalues", "actionvalue"),
 )
-_INDEXED_NAMES = {"action_indexed": _INDEXED, "next_action_indexed": _next(*_INDEXED)}
+_PER_ENTRY = ("actionmask", "actionmasks", "scale", "std", "logstd")
+# Any other field is suspected of a role if it has its shape, or this word in its name.
+_WORDS = {"next_obs": "obs", "action": "action", "action_indexed": "actionmask"}
+_NUMBER = ((), (1,))
 # A name that holds one of these is a measure, such as `action_log_prob` or `state_value`.
 _MEASURES = ("rew", "return", "value", "adv", "prob", "logp", "entropy", "error", "weight", "mask")
 # These, too, name numbers that are no Discrete value, unless the name also says that they are.
@@ -46,7 +50,7 @@ _BOOKKEEPING = (
     *("ret", "val", "target", "discount", "gamma", "priority", "done", "termin", "trunc", "start"),
     *("index", "id", "row", "step", "time", "count", "length", "episode"),
 )
-ROLES = (*USUAL_NAMES, *_INDEXED_NAMES, "unchanged")
+ROLES = (*USUAL_NAMES, "action_indexed", "next_action_indexed", "unchanged")
 
 
 class Fields:
@@ -69,10 +73,13 @@ class Fields:
                 )
         self.obs_space, self.action_space = symmetry.observation_space, symmetry.action_space
         actions = self.action_space
-        self.obs_shapes = [leaf.shape for leaf in leaves(self.obs_space).values()]
-        self.action_shapes = [leaf.shape for leaf in leaves(actions).values()]
-        self.indexed_shape = (int(flatdim(actions)),)
-        self.categorical = is_categorical(actions)
+        self.indexed_shape, self.categorical = (int(flatdim(actions)),), is_categorical(actions)
+        self.indexed_names = _PER_CHOICE if self.categorical else _PER_ENTRY
+        self.shapes = {
+            "next_obs": [leaf.shape for leaf in leaves(self.obs_space).values()],
+            "action": [leaf.shape for leaf in leaves(actions).values()],
+            "action_indexed": [self.indexed_shape] * self.categorical,
+        }
         # A Gaussian's centre moves as an action does, even before a squashing that keeps 0 fixed.
         self.loc_is_action = isinstance(actions, Box) and bool((actions.low == -actions.high).all())
 
@@ -95,9 +102,8 @@ class Fields:
                 if _batch_shape(data, key, space)[row_dim : row_dim + 1] != (batch[row_dim],):
                     raise SymmetryError(f"the field {key!r} does not have {batch[row_dim]} rows")
         for key, value in _walk(data, [key for each in keys.values() for key in each]):
-            if named_parts(value) is None and len(getattr(value, "shape", ())) >= len(batch):
-                role = self._by_shape(key, tuple(value.shape[len(batch) :]), keys)
-                keys[role].append(key)
+            if named_parts(value) is None and (shape := tuple(getattr(value, "shape", ()))):
+                keys[self._by_shape(key, shape, batch, keys)].append(key)
         return keys, batch[row_dim]
 
     def by_name(self, data: Any) -> dict[str, list[Key]]:
@@ -109,6 +115,8 @@ class Fields:
                 raise SymmetryError(f"the batch has no field {key!r}; {suggest(key, data.keys())}")
         present = {_spelling(key): key for key, _ in _walk(data, claimed)}
         for role, names in USUAL_NAMES.items():
+            if role in ("next_obs", "next_action"):
+                names = _next(*map(_spelling, keys[role.removeprefix("next_")])) + names
             if role not in self.named:
                 keys[role] = [present[name] for name in names if name in present][:1]
         if not keys["obs"]:
@@ -120,17 +128,21 @@ class Fields:
 
     def _is_one_hot(self, data: Any, key: Key, dims: int) -> bool:
         shape = tuple(getattr(lookup(data, key), "shape", ()))[dims:]
-        return self.categorical and shape == self.indexed_shape and shape not in self.action_shapes
+        return (
+            self.categorical and shape == self.indexed_shape and shape not in self.shapes["action"]
+        )
 
-    def _by_shape(self, key: Key, shape: tuple[int, ...], keys: dict) -> str:
-        """The role of a field that no name has claimed, given its shape after the batch's."""
-        name = _spelling(key)
-        for role, names in _INDEXED_NAMES.items():
-            if name in names and shape == self.indexed_shape:
-                return role
-        if name == "loc" and self.loc_is_action and shape in self.action_shapes:
+    def _by_shape(self, key: Key, shape: Shape, batch: Shape, keys: dict) -> str:
+        """The role of a field that no name has claimed."""
+        name, own = _spelling(key), shape[len(batch) :]
+        if own == self.indexed_shape != (1,):
+            if name in self.indexed_names:
+                return "action_indexed"
+            if name in _next(*self.indexed_names):
+                return "next_action_indexed"
+        if name == "loc" and self.loc_is_action and own in self.shapes["action"]:
             return "action"
-        if roles := self._lookalikes(name, shape, keys):
+        if roles := self._lookalikes(name, shape, batch, keys):
             raise SymmetryError(
                 f"the field {key!r} could be {' or '.join(roles)}, and would be wrong if it were "
                 f"left unmapped: pass fields={{{roles[0]!r}: {key!r}}}, or "
@@ -138,29 +150,32 @@ class Fields:
             )
         return "unchanged"
 
-    def _lookalikes(self, name: str, shape: tuple[int, ...], keys: dict) -> list[str]:
-        spaces = {"next_obs": self.obs_shapes, "action": self.action_shapes}
-        if shape not in ((), (1,)):
-            spaces["action_indexed"] = [self.indexed_shape] * self.categorical
-            words = {"next_obs": "obs", "action": "action", "action_indexed": "actionmask"}
-            fitting = [role for role, shapes in spaces.items() if shape in shapes]
-            return fitting or [role for role, word in words.items() if word in name]
+    def _lookalikes(self, name: str, shape: Shape, batch: Shape, keys: dict) -> list[str]:
+        fitting = [
+            role
+            for role, shapes in self.shapes.items()
+            if any(each not in _NUMBER and shape[1:][-len(each) :] == each for each in shapes)
+        ]
+        if shape[len(batch) :] not in _NUMBER:
+            return fitting or [role for role, word in _WORDS.items() if word in name]
         if any(word in name for word in _MEASURES):
             return []
-        # Any number could be a Discrete value, so it takes a telling name or a missing role.
+        # One number a step could be anything, so here the name or a missing role must speak.
+        named = [role for role, word in _WORDS.items() if word in name]
+        named += ["next_obs"] * ("state" in name) + ["action"] * name.endswith(("act", "acts"))
         unclear = not any(word in name for word in _BOOKKEEPING)
-        telling = {
-            "next_obs": "obs" in name or "state" in name,
-            "action": "action" in name or name.removeprefix("prev").removeprefix("last") in _ACTION,
-        }
         return [
             role
-            for role, shapes in spaces.items()
-            if (() in shapes or (1,) in shapes) and (telling[role] or (unclear and not keys[role]))
+            for role, shapes in self.shapes.items()
+            if (role in fitting and (role in named or (unclear and shape != batch)))
+            or (
+                any(s in _NUMBER for s in shapes)
+                and (role in named or (unclear and not keys[role]))
+            )
         ]
 
 
-def _batch_shape(data: Any, key: Key, space: Space[Any]) -> tuple[int, ...]:
+def _batch_shape(data: Any, key: Key, space: Space[Any]) -> Shape:
     try:
         parts = zip(split(space, lookup(data, key)), leaves(space).values(), strict=True)
         first, *others = [tuple(leading_shape(part, leaf.shape)) for part, leaf in parts]

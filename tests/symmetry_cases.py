@@ -96,6 +96,7 @@ GENERATED = {
     "off-centre": cyclic(TRACK, TRACK),
     "quarter turn": cyclic(BOARD, COMPASS),
     "third of a turn": cyclic(turns(3, 3), turns(2, 3)),
+    "eighteenth of a turn": cyclic(turns(2, 18), turns(2, 18)),
     "skewed": cyclic(
         (reals(2), {"matrix": [[1, 2], [0, -1]]}, lambda x: np.float32([x[0] + 2 * x[1], -x[1]])),
         LEFT_RIGHT,

@@ -43,6 +43,13 @@ def test_fields_nested_under_next_are_found(container):
     assert_close(batch["next"]["observation"], BATCH["next_obs"])
 
 
+def test_the_next_observation_is_found_from_the_name_of_this_one():
+    batch = {"pixels": BATCH["obs"], "next": {"pixels": BATCH["next_obs"]}}
+    assert_close(
+        RandomAugment(MIRROR, {"obs": "pixels"})(batch, 1)["next"]["pixels"], IMAGE["next_obs"]
+    )
+
+
 def test_other_names_go_by_a_mapping():
     batch = {"x": BATCH["obs"], "u": BATCH["action"], "then": {"x": BATCH["next_obs"]}}
     fields = {"obs": "x", "action": "u", "next_obs": ("then", "x")}
@@ -54,6 +61,7 @@ def test_other_names_go_by_a_mapping():
     ("symmetry", "drop", "name", "value"),
     [
         (MIRROR, "next_obs", "successor", torch.zeros(6, 5)),
+        (MIRROR, None, "successors", torch.zeros(6, 3, 5)),
         (MIRROR, None, "goal", torch.zeros(6, 5)),
         (MIRROR, None, "state", torch.zeros(6, 5)),
         (MIRROR, None, "critic_obs", torch.zeros(6, 9)),
@@ -65,6 +73,7 @@ def test_other_names_go_by_a_mapping():
         (MIRROR, None, "info", {"allowed": torch.ones(6, 3)}),
         (MIRROR, None, "action_mask", torch.ones(6, 4)),
         (TORQUES, None, "expert", torch.zeros(6, 3)),
+        (TORQUES, None, "q", torch.zeros(6, 3)),
         (CHAIN, "next_obs", "s1", torch.full((6,), 2)),
     ],
 )
@@ -74,6 +83,25 @@ def test_a_lookalike_is_refused_until_its_role_is_given(symmetry, drop, name, va
         with pytest.raises(ValueError, match=f"{name}.* could be"):
             kind(symmetry)(batch)
     assert RandomAugment(symmetry, {"unchanged": name})(batch)[name] is value
+
+
+@pytest.mark.parametrize(("steps", "name"), [(2, "bootstrap"), (5, "last_obs")])
+def test_one_observation_beside_a_sequence_is_not_taken_for_numbers(steps, name):
+    batch = transitions(MIRROR, 6, steps) | {"foo": torch.zeros(6, steps), name: BATCH["obs"]}
+    with pytest.raises(ValueError, match=f"'{name}' could be next_obs"):
+        RandomAugment(MIRROR)(batch)
+    out = RandomAugment(MIRROR, {"obs": ["obs", name]})(batch, 1)
+    assert_close(out[name], IMAGE["obs"])
+
+
+@pytest.mark.parametrize("kind", [RandomAugment, OrbitAugment])
+def test_a_tensordict_keeps_its_text_and_the_names_of_its_dimensions(kind):
+    rows = [TensorDict(obs=obs, note=str(i)) for i, obs in enumerate(BATCH["obs"])]
+    batch = torch.stack(rows).refine_names("row")
+    out = kind(MIRROR)(batch)
+    assert out.names == ["row"]
+    assert list(out["note"]) == list("012345") * (len(out) // 6)
+    assert_close(out["obs"][:6, 4], BATCH["obs"][:, 4])
 
 
 def test_a_later_batch_is_checked_as_the_first_was():

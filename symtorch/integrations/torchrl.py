@@ -45,15 +45,15 @@ class SymmetryTransform(Transform):
         for theirs, ours in renamed.items():
             batch.rename_key_(theirs, ours)
         one_hot = self._one_hot_fields(batch)
+        dtypes = {key: batch.get(key).dtype for key in one_hot}
         for key, leaf in one_hot.items():
             batch.set(key, _decoded(batch.get(key), leaf))
         batch = self.augment(batch, self._draw(batch))
         for key, leaf in one_hot.items():
-            batch.set(key, flatten(leaf, batch.get(key), torch.int64))
+            batch.set(key, flatten(leaf, batch.get(key), dtypes[key]))
         for theirs, ours in renamed.items():
             batch.rename_key_(ours, theirs)
-        batch = batch.exclude(_GATHERED, ("next", _GATHERED))
-        return batch.apply(lambda new, old: new.to(old.dtype), tensordict) if one_hot else batch
+        return batch.exclude(_GATHERED, ("next", _GATHERED)) if renamed else batch
 
     def _call(self, next_tensordict: TensorDictBase) -> TensorDictBase:
         raise SymmetryError("SymmetryTransform is for a replay buffer; MirrorEnv maps a task")

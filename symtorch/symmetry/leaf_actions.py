@@ -19,6 +19,8 @@ LARGE_LEAF = 1024
 # Torch vectorises along the last axis alone, so short rows are joined into runs about this long.
 RUN_LENGTH = 256
 PIECE_ENTRIES = 2**19
+# Up to this many, one product that gives every image of a row beats a small product for each row.
+FEW_MATRICES = 16
 
 
 class Table:
@@ -97,14 +99,10 @@ class _Permutations(LeafAction):
         unfolded = tables.reshape(len(maps), 3, *shape)
         alike = [not np.diff(unfolded, axis=axis + 2).any() for axis in range(len(shape) - 1)]
         self.width = math.prod(shape[[*alike, False].index(False) :])
-        self.tables = _Tables(tables[..., : self.width])
-        lengths = (2**power for power in range(RUN_LENGTH.bit_length()))
-        self.runs = {
-            count: _Tables(np.tile(tables[:, :, None, : self.width], count))
-            for count in lengths
-            if count == 1 or count * self.width <= RUN_LENGTH
-        }
-        self.longest_run = max(self.runs)
+        self.plane = tables[..., : self.width].copy()
+        self.tables = _Tables(self.plane)
+        self.runs: dict[int, _Tables] = {}
+        self.longest_run = 1 << (RUN_LENGTH // self.width // 2).bit_length()
 
     def _map(self, element: Tensor, xs: Sequence[Tensor]) -> Sequence[Tensor]:
         if len(self.shape) == 1:
@@ -117,6 +115,8 @@ class _Permutations(LeafAction):
         if dim or is_compiling() or self.tables.unmoved:
             return super().orbit(x, dim)
         count = math.gcd(x.numel() // self.width, self.longest_run)
+        if count not in self.runs:
+            self.runs[count] = _Tables(np.tile(self.plane[:, :, None], count))
         (images,) = self.runs[count].apply([x.reshape(-1, count * self.width)])
         return images.reshape(-1, *x.shape[1:])
 
@@ -229,27 +229,45 @@ class _Matrices(LeafAction):
     def __init__(self, maps: Sequence[LeafMap], shape: tuple[int, ...]) -> None:
         super().__init__(len(maps), shape)
         self.size = math.prod(shape)
-        self.matrix = Table(np.stack([each.matrix for each in maps]))
+        # `x @ columns` holds every image of a row `x`, end to end.
+        self.columns = Table(np.hstack([each.matrix.T for each in maps]).copy(order="C"))
         offset = np.stack([each.offset for each in maps])
         self.offset = Table(offset) if offset.any() else None
 
     def _map(self, element: Tensor, xs: Sequence[Tensor]) -> Sequence[Tensor]:
-        return [self._product(element, x) for x in xs]
+        shape, dtype, columns = xs[0].shape, xs[0].dtype, self._columns_for(xs[0])
+        rows = xs
+        if shape != (element.numel(), self.size) or element.ndim != 1:
+            element = element.expand(shape[: element.ndim]).flatten()
+            rows = [x.reshape(-1, self.size) for x in xs]
+        if self.order <= max(self.size, FEW_MATRICES):
+            chosen = element.add(
+                torch.arange(element.shape[0], device=element.device), alpha=self.order
+            )
+            rows = [(x @ columns).view(-1, self.size).index_select(0, chosen) for x in rows]
+        else:
+            own = columns.view(self.size, self.order, self.size).index_select(1, element)
+            rows = [(own * x.T.unsqueeze(-1)).sum(0) for x in rows]
+        if self.offset is not None:
+            rows = [x + self.offset.pick(element, dtype) for x in rows]
+        return [_like(x, shape, dtype) for x in rows]
 
-    def _product(self, element: Tensor, x: Tensor) -> Tensor:
+    def orbit(self, x: Tensor, dim: int) -> Tensor:
+        if dim or self.offset is not None:
+            return super().orbit(x, dim)
+        images = self._columns_for(x).T @ x.reshape(-1, self.size).T
+        images = images.view(self.order, self.size, -1).mT
+        return images.reshape(-1, *x.shape[1:]).to(x.dtype)
+
+    def _columns_for(self, x: Tensor) -> Tensor:
         if not x.is_floating_point():
             raise SymmetryError(f"a matrix needs floating-point values, not {x.dtype}")
-        matrix = self.matrix.on(x.device, x.dtype)
-        flat = x.reshape(*x.shape[: element.ndim], self.size)
-        if self.size < self.order or element.numel() <= self.order:
-            mapped = torch.einsum("...ij,...j->...i", matrix[element], flat)
-        else:  # Every image of a row takes less memory than a matrix for the row.
-            images = torch.nn.functional.linear(flat, matrix.flatten(0, 1))
-            chosen = element[..., None, None].expand(*flat.shape[:-1], 1, self.size)
-            mapped = images.unflatten(-1, (self.order, self.size)).gather(-2, chosen).squeeze(-2)
-        if self.offset is not None:
-            mapped = mapped + self.offset.pick(element, x.dtype)
-        return mapped.to(x.dtype).reshape(x.shape)
+        return self.columns.on(x.device, x.dtype)
+
+
+def _like(x: Tensor, shape: torch.Size, dtype: torch.dtype) -> Tensor:
+    """Undoes flattening, and autocast."""
+    return x if x.shape == shape and x.dtype is dtype else x.to(dtype).view(shape)
 
 
 class _Categories(LeafAction):

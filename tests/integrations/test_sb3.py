@@ -100,6 +100,7 @@ def as_the_task_has_it(model, batch, row):
     [
         (DQN, "quarter turn", {}),
         (DQN, "quarter turn", {"n_steps": 3}),
+        (DQN, "callable", {}),
         (DQN, "picture", {}),
         (DQN, "dict", {}),
         (DQN, "cell", {}),

@@ -5,8 +5,11 @@ import torch
 from gymnasium.spaces import Dict
 from tensordict import TensorDict
 from torch.testing import assert_close
+from torchrl.collectors import Collector
 from torchrl.data import LazyTensorStorage, SliceSampler, TensorDictReplayBuffer
 from torchrl.envs import GymWrapper, TransformedEnv
+from torchrl.modules import QValueActor
+from torchrl.objectives import DQNLoss
 
 import symtorch
 from symtorch.integrations.torchrl import SymmetryTransform
@@ -58,6 +61,16 @@ def test_a_slice_of_a_trajectory_gets_one_element(with_ids):
     stored = data["observation"][batch["index"].flatten()]
     signs = (batch["observation"] / stored).view(24, 16)
     assert set(signs.mean(1).tolist()) == {-1, 1}
+
+
+def test_a_collectors_q_values_follow_the_action_into_torchrls_dqn_loss():
+    env = GymWrapper(gymnasium.make("CartPole-v1"))
+    actor = QValueActor(torch.nn.Linear(4, 2), in_keys=["observation"], spec=env.action_spec)
+    data = next(iter(Collector(env, actor, frames_per_batch=40, total_frames=40)))
+    batch = buffer_of(data, CARTPOLE).sample(32)
+    assert_close(batch["action_value"].argmax(1), batch["action"].argmax(1))
+    assert not torch.equal(batch["action"], data["action"][batch["index"]])
+    assert DQNLoss(actor, action_space=env.action_spec, delay_value=False)(batch)["loss"] > 0
 
 
 def test_whole_sequences_get_one_element():

@@ -1,5 +1,6 @@
 """Replay buffers whose samples are mapped by random elements of a symmetry."""
 
+from collections import namedtuple
 from types import SimpleNamespace
 from typing import Any, TypeVar
 
@@ -14,9 +15,12 @@ from torch import Tensor
 
 from symtorch.augment import RandomAugment
 from symtorch.integrations.sb3.layout import Layout, ScaledActions
-from symtorch.symmetry import Symmetry, SymmetryError
+from symtorch.symmetry import FiniteSymmetry, Symmetry, SymmetryError
 
 Model = TypeVar("Model", bound=OffPolicyAlgorithm)
+_Transition = namedtuple("_Transition", "obs action next_obs terminated reward")
+_CPU = torch.device("cpu")
+_DRAWS_AHEAD = 64
 
 
 def augment_replay(model: Model, symmetry: Symmetry) -> Model:
@@ -55,6 +59,7 @@ class _Symmetric(ReplayBuffer):
         self.obs_layout = Layout(symmetry.observation_space, self.observation_space)
         self.action_layout = actions(symmetry.action_space, self.action_space)
         self.augment = RandomAugment(symmetry)
+        self._drawn: list[Tensor] = []
 
     def sample(self, batch_size: int, env: VecNormalize | None = None) -> Any:
         if env is None:
@@ -76,27 +81,29 @@ class _Symmetric(ReplayBuffer):
 
     def to_torch(self, array: np.ndarray, copy: bool = True) -> Tensor:
         """Indexing has copied the samples already; not copying again pays for mapping them."""
-        return torch.from_numpy(array).to(self.device)
+        tensor = torch.from_numpy(array)
+        return tensor if self.device == _CPU else tensor.to(self.device)
 
     def _mapped(self, batch: Any) -> Any:
-        obs, action = self.obs_layout, self.action_layout
-        mapped = self.augment.forward(
-            {
-                "obs": obs.read(batch.observations),
-                "action": action.read(batch.actions),
-                "next_obs": obs.read(batch.next_observations),
-                "terminated": batch.dones,
-                "reward": batch.rewards,
-            }
-        )
-        return type(batch)(
-            obs.write(mapped["obs"]),
-            action.write(mapped["action"]),
-            obs.write(mapped["next_obs"]),
-            mapped["terminated"],
-            mapped["reward"],
-            batch.discounts,
-        )
+        obs, action, next_obs, done, reward, discount = batch
+        seen, taken, symmetry = self.obs_layout, self.action_layout, self.augment.symmetry
+        obs, action, next_obs = seen.read(obs), taken.read(action), seen.read(next_obs)
+        if type(symmetry) is FiniteSymmetry and symmetry.relabel is None:
+            # Straight to the tables: finding the fields would add 2% to a small DQN's update.
+            element = self._draw(reward.shape[0])
+            obs, next_obs = symmetry.obs.together(element, (obs, next_obs))
+            (action,) = symmetry.action.together(element, (action,))
+        else:
+            fields = _Transition(obs, action, next_obs, done, reward)
+            obs, action, next_obs, done, reward = self.augment(fields)
+        obs, action, next_obs = seen.write(obs), taken.write(action), seen.write(next_obs)
+        return type(batch)(obs, action, next_obs, done, reward, discount)
+
+    def _draw(self, rows: int) -> Tensor:
+        if not self._drawn or self._drawn[-1].shape[0] != rows:
+            block = self.augment.symmetry.draw((_DRAWS_AHEAD, rows), self.augment.generator)
+            self._drawn = list(block.unbind())[::-1]
+        return self._drawn.pop()
 
     def _normalised(self, obs: Any, env: VecNormalize) -> Any:
         arrays = env.normalize_obs(_to_numpy(obs))
