@@ -35,11 +35,11 @@ class CartPoleConstants(Settings):
         start_noise: Each entry of the first state is uniform within this distance of `start`.
     """
 
-    time_step: Annotated[PositiveFloat, Field(le=1)] = 0.02
-    force: Annotated[PositiveFloat, Field(le=1e4)] = 10.0
-    failure_reward: float = -10_000.0
+    time_step: Annotated[PositiveFloat, Field(le=1)] = 0.0085
+    force: Annotated[PositiveFloat, Field(le=1e4)] = 17.0
+    failure_reward: float = -3000.0
     start: State = (0.0, 0.0, 0.0, 0.01)
-    start_noise: NonNegativeFloat = 0.0
+    start_noise: NonNegativeFloat = 0.001
 
     def draw_starts(self, count: int, generator: np.random.Generator) -> np.ndarray:
         """First states, `(count, 4)`."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from operator import index
 from typing import Any, Self
 
 import gymnasium
@@ -185,7 +186,8 @@ def _rows_of(table: Any, first_state: int, first_action: int) -> tuple[list[Any]
         for state, by_action in _items(table, first_state):
             for action, outcomes in _items(by_action, first_action):
                 for chance, next_state, reward, terminated in outcomes:
-                    rows.append((state, action, next_state - first_state, reward, terminated))
+                    target = index(next_state) - first_state
+                    rows.append((state, action, target, float(reward), terminated))
                     chances.append(float(chance))
     except (TypeError, ValueError):
         raise ValueError(

@@ -29,8 +29,8 @@ class PaperSettings(TabularSettings):
 
     algorithm: Algorithm = "sarsa"
     lr: StepSize = 0.7
-    gamma: Share = 0.98
-    epsilon_decay: Decay | None = 0.95
+    gamma: Share = 0.99
+    epsilon_decay: Decay | None = 0.98
     epsilon_end: Share = 0.0
     ties: Ties = "first"
 

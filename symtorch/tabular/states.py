@@ -56,8 +56,11 @@ class States:
         self.edges = np.full((len(self.axes), self.sizes.max() - 1), np.inf)
         for row, points in zip(self.edges, self.axes.values(), strict=True):
             row[: len(points) - 1] = _edges(points)
+        # Any number has a nearest grid point, but a discrete value must lie within its range.
+        low, high = np.array([points[[0, -1]] for points in self.axes.values()]).T
+        self._middle, self._reach = (low + high) / 2, np.inf if self.gridded else (high - low) / 2
         self._start = int(space.start) if isinstance(space, Discrete) else None
-        self._vector = space.shape if isinstance(space, Box) and len(space.shape) == 1 else None
+        self._vector = self.sizes.shape if isinstance(space, Box) and self.gridded else None
 
     def index(self, obs: Any) -> int:
         """The state of one observation, as an environment gives it."""
@@ -67,7 +70,9 @@ class States:
             state = locate(self.edges, self.sizes, obs)
         else:
             numbers = np.concatenate(split(self.space, obs), None, dtype=float)
-            fits = len(numbers) == len(self.sizes)
+            fits = numbers.shape == self._middle.shape and (
+                (np.abs(numbers - self._middle) <= self._reach).all()
+            )
             state = locate(self.edges, self.sizes, numbers) if fits else -1
         if not 0 <= state < self.count:
             raise ValueError(f"{obs} is not in {self.space}")
