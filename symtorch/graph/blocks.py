@@ -11,6 +11,8 @@ from symtorch.graph.refinement import labelled, refine
 from symtorch.graph.solvers import Elimination, Entries
 from symtorch.graph.solvers.matrix import take_rows
 
+CACHED_ENTRIES = 2**18  # copies are solved in batches that stay in the cache
+
 
 class SharedBlocks:
     """(I - gamma P)^-1 for a P that falls into many connected blocks.
@@ -37,14 +39,15 @@ class SharedBlocks:
             rows = slice(start, start := start + len(nodes))
             entries = Entries.of(prototypes[rows, rows], dtype, device)
             solver = Elimination(entries, len(nodes), gamma)
-            self._systems.append((as_tensor(active[nodes], device)[solver.order].flatten(), solver))
+            self._systems.append((as_tensor(active[nodes], device)[solver.order], solver))
 
     def solve_(self, x: Tensor, transposed: bool = False) -> Tensor:
         """Overwrite a (n, k) right-hand side by the solution."""
-        for nodes, solver in self._systems:
-            rows = take_rows(x, nodes)
-            solver.solve_(rows.view(len(solver.order), -1), transposed)
-            x.index_copy_(0, nodes, rows)
+        for copies, solver in self._systems:
+            for nodes in copies.split(1 + CACHED_ENTRIES // (len(copies) * x.shape[1]), dim=1):
+                rows = take_rows(x, nodes.flatten())
+                solver.solve_(rows.view(len(nodes), -1), transposed)
+                x.index_copy_(0, nodes.flatten(), rows)
         return x
 
     def numel(self) -> int:

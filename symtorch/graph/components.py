@@ -8,7 +8,7 @@ from scipy.sparse import csr_array
 from scipy.sparse.csgraph import breadth_first_order, connected_components
 
 from symtorch.graph.adjacency import Ids, sources, sparse
-from symtorch.graph.hashing import classes, fingerprint, first_members, sum_by
+from symtorch.graph.hashing import classes, fingerprint, first_members, grouped, sum_by
 
 
 @dataclass(frozen=True)
@@ -70,7 +70,7 @@ def line_up(graph: csr_array, cell: Ids) -> Components:
     """
     size = len(cell)
     component = component_ids(graph)
-    by_cell = np.argsort(cell, kind="stable")
+    by_cell = grouped(cell)
     rank = np.argsort(by_cell)
     roots = first_members(component[by_cell])
     # One search covers every component from an extra node that points at all the roots.
@@ -89,7 +89,7 @@ def component_ids(graph: csr_array) -> Ids:
 def positions(group: Ids, order: Ids) -> Ids:
     """(n,) each node's place within its group, when nodes are taken in ``order``."""
     sizes = np.bincount(group)
-    nodes = order[np.argsort(group[order], kind="stable")]
+    nodes = order[grouped(group[order])]
     position = np.empty(len(group), np.int64)
     position[nodes] = np.arange(len(group)) - np.repeat(sizes.cumsum() - sizes, sizes)
     return position

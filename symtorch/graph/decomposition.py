@@ -22,6 +22,7 @@ from symtorch.graph.hashing import (
     classes,
     fingerprint,
     first_members,
+    grouped,
     in_order_of_appearance,
     sum_by,
 )
@@ -153,6 +154,6 @@ def _copies(weights: csr_array, graph: csr_array, colour: NDArray, motif: Ids) -
     motif = motif[members]
     piece_motif = motif[first_members(pieces.component)]
     kind = classes(sum_by(piece_motif, fingerprint(pieces.kind), motif.max() + 1))
-    by_kind = np.argsort(pieces.kind[pieces.component[pieces.nodes]], kind="stable")
+    by_kind = grouped(pieces.kind[pieces.component[pieces.nodes]])
     position[members] = positions(motif, pieces.nodes[by_kind])
     return in_order_of_appearance(kind), position

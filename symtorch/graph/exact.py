@@ -15,7 +15,7 @@ from symtorch.graph.adjacency import (
     with_values,
 )
 from symtorch.graph.blocks import SharedBlocks
-from symtorch.graph.hashing import first_members
+from symtorch.graph.hashing import first_members, in_order_of_appearance
 from symtorch.graph.operator import SuccessorRepresentation
 from symtorch.graph.refinement import labelled, links, refine
 from symtorch.graph.solvers import Elimination, Entries
@@ -39,7 +39,7 @@ class ExactSR(SuccessorRepresentation):
         """Factorise the walk that follows the (n, n) ``weights``."""
         super().__init__(weights.shape[0], gamma, dtype, device)
         weights = hold_dead_ends(weights)
-        cell = refine(*labelled(weights))
+        cell = in_order_of_appearance(refine(*labelled(weights)))  # keeps memory access in order
         first = first_members(cell)
         # One member's total serves its whole cell, so that rounding cannot tell members apart.
         total = weights.sum(axis=1)[first][cell]

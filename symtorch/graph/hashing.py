@@ -45,6 +45,11 @@ def classes(keys: NDArray) -> Ids:
     return np.unique(keys, return_inverse=True)[1]
 
 
+def grouped(ids: Ids) -> Ids:
+    """A stable argsort of 32-bit ids, by one plain sort, which is several times faster."""
+    return np.sort(ids.astype(np.int64) << 32 | np.arange(len(ids))) & 0xFFFFFFFF
+
+
 def first_members(ids: Ids) -> Ids:
     """The lowest index in each of the classes 0, 1, ..."""
     first = np.full(ids.max(initial=-1) + 1, len(ids))
@@ -54,4 +59,5 @@ def first_members(ids: Ids) -> Ids:
 
 def in_order_of_appearance(ids: Ids) -> Ids:
     """Renumber the classes 0, 1, ... by their lowest index."""
-    return classes(first_members(ids))[ids]
+    first = first_members(ids)
+    return (np.bincount(first, minlength=len(ids)).cumsum() - 1)[first][ids]

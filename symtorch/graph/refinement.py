@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from symtorch.graph.adjacency import Ids, sources, with_values
-from symtorch.graph.hashing import Hashes, bits, classes, fingerprint, sum_by
+from symtorch.graph.hashing import Hashes, bits, classes, fingerprint, grouped, sum_by
 
 
 def labelled(weights: csr_array) -> tuple[csr_array, Hashes]:
@@ -30,7 +30,8 @@ def refine(graph: csr_array, colour: NDArray) -> Ids:
     Takes O(m log n) steps and returns (n,) cell numbers.
     """
     cell = classes(fingerprint(colour, sum_by(sources(graph), graph.data, len(colour))))
-    order = np.argsort(cell).astype(np.int32)
+    cell = np.argsort(np.argsort(-np.bincount(cell)))[cell]  # the largest first
+    order = grouped(cell).astype(np.int32)
     bounds = np.zeros((len(cell), 3), np.int32)
     sizes = np.bincount(cell)
     end = sizes.cumsum()
@@ -73,13 +74,17 @@ def _refine(
     bounds: Ids,
     count: int,
 ) -> None:
-    """Hopcroft's algorithm. The largest part of a split keeps the cell's number and the others
-    are appended, so the cells not yet used as splitters are simply those from ``splitter`` on."""
+    """Hopcroft's algorithm: of a split cell, all parts but the largest become splitters.
+
+    The first cells are a split of the whole graph by degree, so cell 0 is not one either.
+    """
     signature = np.zeros(len(cell), np.uint64)
     touched = np.empty(len(cell), np.int32)
     touched_cells = np.empty(len(cell), np.int32)
-    splitter = 0
-    while splitter < count:
+    stack, top = np.arange(1, len(cell) + 1), count - 1
+    while top:
+        top -= 1
+        splitter, before = stack[top], count
         num_touched = num_cells = 0
         for slot in range(bounds[splitter, START], bounds[splitter, END]):
             for edge in range(indptr[order[slot]], indptr[order[slot] + 1]):
@@ -103,7 +108,9 @@ def _refine(
             count = _split(own, signature, cell, order, bounds, count)
         for node in touched[:num_touched]:
             signature[node] = 0
-        splitter += 1
+        for part in range(before, count):
+            stack[top] = part
+            top += 1
 
 
 @njit(cache=True)

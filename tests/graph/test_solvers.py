@@ -17,6 +17,7 @@ ONE_WAY = nx.gnm_random_graph(700, 4000, seed=0, directed=True)
 def small_graphs_count_as_large(monkeypatch):
     for module in (elimination, remainder):
         monkeypatch.setattr(module, "MAX_DENSE", 64)
+    monkeypatch.setattr(remainder, "MAX_INVERTED", 64)
 
 
 def factorise(graph, gamma, dtype=torch.float64):

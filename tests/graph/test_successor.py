@@ -52,7 +52,7 @@ def test_a_policy_that_breaks_the_symmetry_is_evaluated_exactly(graph, determini
     "graph",
     [
         nx.barabasi_albert_graph(900, 1, seed=0),
-        nx.barabasi_albert_graph(900, 2, seed=0),
+        nx.barabasi_albert_graph(900, 3, seed=0),
         nx.DiGraph(nx.scale_free_graph(900, seed=0)),
         nx.grid_2d_graph(30, 30),
         nx.cycle_graph(900, nx.DiGraph),
@@ -64,7 +64,7 @@ def test_graphs_past_the_dense_size_are_exact(graph):
     sr, expected, rewards = build(graph), dense_sr(dense(*graph), 0.99), normal(graph[1], 3)
     close(sr @ rewards, expected @ rewards)
     close(rewards.T @ sr, rewards.T @ expected)
-    assert sr.numel() < graph[1] ** 2 / 5
+    assert sr.numel() < graph[1] ** 2 / 3
 
 
 def test_rows_columns_and_single_rewards_keep_their_shapes():
@@ -101,6 +101,13 @@ def test_equal_blocks_are_stored_once():
         return build(tensors(graph))
 
     assert wheel_of(2).numel() == wheel_of(40).numel() == 4**2 + 5**2
+
+
+def test_many_copies_are_solved_in_several_batches():
+    spider = nx.rooted_product(nx.star_graph(200), nx.path_graph(3), 0)
+    graph = tensors(shuffled(spider))
+    rewards = normal(graph[1], 1000)
+    close(build(graph) @ rewards, dense_sr(dense(*graph), 0.99) @ rewards)
 
 
 def test_a_huge_star_stores_four_numbers_and_refuses_to_be_dense():

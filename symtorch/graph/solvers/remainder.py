@@ -1,4 +1,4 @@
-"""What to do with the system that elimination leaves: dense LU, SuperLU or iteration."""
+"""What to do with the system that elimination leaves: dense, SuperLU or iteration."""
 
 from typing import NamedTuple, Protocol, Self
 
@@ -13,6 +13,7 @@ from symtorch.graph.adjacency import sources
 from symtorch.graph.solvers.krylov import solve_iteratively
 from symtorch.graph.solvers.matrix import Entries
 
+MAX_INVERTED = 256
 MAX_DENSE = 2048
 
 
@@ -35,6 +36,11 @@ class System(NamedTuple):
         """The number of unknowns."""
         return len(self.diagonal)
 
+    def to_dense(self) -> Tensor:
+        """The (size, size) matrix."""
+        row, column, value = self.edges
+        return torch.diag(self.diagonal).index_put_((row, column), -value)
+
 
 class Solver(Protocol):
     """A factorised or otherwise prepared system."""
@@ -48,6 +54,8 @@ class Solver(Protocol):
 
 def remainder_solver(system: System) -> Solver:
     """Dense if small; SuperLU for a mesh on the CPU; otherwise iteration, which adds no fill."""
+    if system.size <= MAX_INVERTED:
+        return DenseInverse(system)
     if system.size <= MAX_DENSE:
         return DenseLU(system)
     if system.diagonal.device.type == "cpu" and _has_small_separators(matrix := _scipy(system)):
@@ -55,13 +63,26 @@ def remainder_solver(system: System) -> Solver:
     return Iterative(system)
 
 
+class DenseInverse:
+    """An explicit inverse: on a small block with many copies, a product beats substitution."""
+
+    def __init__(self, system: System) -> None:
+        self._inverse = torch.linalg.inv(system.to_dense())
+
+    def solve(self, b: Tensor, transposed: bool) -> Tensor:
+        """One matrix product."""
+        return (self._inverse.T if transposed else self._inverse) @ b
+
+    def numel(self) -> int:
+        """The inverse."""
+        return self._inverse.numel()
+
+
 class DenseLU:
     """LAPACK's factorisation."""
 
     def __init__(self, system: System) -> None:
-        matrix = torch.diag(system.diagonal)
-        matrix[system.edges.row, system.edges.column] = -system.edges.value
-        self._lu, self._pivots = torch.linalg.lu_factor(matrix.T)
+        self._lu, self._pivots = torch.linalg.lu_factor(system.to_dense().T)
 
     def solve(self, b: Tensor, transposed: bool) -> Tensor:
         """Solve from the right, for which row-major ``b`` is already in LAPACK's layout."""
