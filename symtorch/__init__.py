@@ -8,11 +8,12 @@ from gymnasium import register
 if TYPE_CHECKING:
     from symtorch.augment import OrbitAugment as OrbitAugment
     from symtorch.augment import RandomAugment as RandomAugment
+    from symtorch.diagnose import discover as discover
+    from symtorch.diagnose import verify as verify
     from symtorch.dqn import DQN as DQN
     from symtorch.experiment.dqn.storage import export_policy as export_policy
     from symtorch.experiment.dqn.storage import load_policy as load_policy
     from symtorch.experiment.dqn.storage import save_policy as save_policy
-    from symtorch.diagnose import verify as verify
     from symtorch.symmetry import CallableSymmetry as CallableSymmetry
     from symtorch.symmetry import FiniteSymmetry as FiniteSymmetry
     from symtorch.symmetry import ParameterisedSymmetry as ParameterisedSymmetry
@@ -30,6 +31,7 @@ _HOMES = {
     "export_policy": "experiment.dqn.storage",
     "load_policy": "experiment.dqn.storage",
     "save_policy": "experiment.dqn.storage",
+    "discover": "diagnose",
     "verify": "diagnose",
     "CallableSymmetry": "symmetry",
     "FiniteSymmetry": "symmetry",

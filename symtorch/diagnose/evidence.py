@@ -1,7 +1,7 @@
 """Checking any number of symmetries against one body of evidence."""
 
 from collections.abc import Iterator
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 import torch
@@ -21,6 +21,16 @@ EXACT_TOLERANCE = 0.001
 MIN_ROWS = 64
 MIN_EXERCISE = 30
 MAX_ELEMENTS = 16
+MAX_SWITCHES = 2048
+SWITCH_LENIENCE = 5
+
+
+class Effort(NamedTuple):
+    """How many recent rows to use, how many of them as anchors, and the size of the model."""
+
+    rows: int
+    anchors: int
+    features: int
 
 
 class Comparer(Protocol):
@@ -33,55 +43,84 @@ class Comparer(Protocol):
     def compare(self, mapped: Sample) -> Comparison: ...
 
 
-def statistical_comparer(real: Sample, features: int, stride: int = 1) -> Comparer:
-    """The comparer that suits recorded transitions; see `Neighbours` for the other arguments."""
-    if len(real) < MIN_ROWS:
-        raise SymmetryError(f"a check needs at least {MIN_ROWS} transitions, not {len(real)}")
-    real.require_finite()
-    matches = Matches(real)
-    return matches if matches.suitable else Neighbours(real, features, stride)
+class Evidence(NamedTuple):
+    """What symmetries are weighed against.
 
-
-def weigh(
-    comparer: Comparer, symmetry: Symmetry, false_fails: float, tolerance: float | None = None
-) -> Report:
-    """Test enough elements to vouch for the group, and report the worst of each aspect.
-
-    Without a `tolerance`, it is the symmetry's or the method's own, whichever is larger.
+    Attributes:
+        switches: A comparer for just the few steps that switch a flag. A wrong contact flag spoils
+            too few steps to move the mean, but it spoils most of these.
     """
-    real, exact, strict = comparer.real, comparer.exact, not (tolerance or symmetry.tolerance)
-    if tolerance is None:
-        own = EXACT_TOLERANCE if exact else STATISTICAL_TOLERANCE
-        tolerance = max(symmetry.tolerance or 0, own)
-    elements = list(_elements(symmetry, len(real)))
-    standard = Standard(tolerance, strict, false_fails / max(1, len(elements)))
-    findings = [[Finding("holds", 0.0, name)] for name in ("obs", "reward", "terminated")]
-    reach, compared = 1.0, np.arange(len(real))
-    for element in elements:
-        comparison = comparer.compare(real.mapped(symmetry, element))
-        for aspect, finding in zip(findings, judge(real, comparison, standard), strict=True):
-            aspect.append(finding)
-        if comparison.reach <= reach:
-            reach, compared = comparison.reach, comparison.rows
-    dynamics, reward, termination = map(worst, findings)
-    failed = worst([dynamics, reward, termination]).verdict == "fails"
-    confidence = 1.0 if exact else 1 - (false_fails if failed else standard.false_holds)
-    idle = unexercised(real, np.unique(compared) if reach >= MIN_REACH else np.arange(len(real)))
-    return Report(
-        dynamics,
-        reward,
-        termination,
-        comparer.method,
-        tolerance,
-        confidence,
-        reach,
-        idle,
-        len(real),
-    )
+
+    comparer: Comparer
+    switches: Neighbours | None = None
+
+    @staticmethod
+    def recorded(real: Sample, effort: Effort) -> "Evidence":
+        """The evidence in transitions alone."""
+        if len(real) < MIN_ROWS:
+            raise SymmetryError(f"a check needs at least {MIN_ROWS} transitions, not {len(real)}")
+        real.require_finite()
+        recent = real.part(slice(-effort.rows, None)) if len(real) > effort.rows else real
+        if (matches := Matches(recent)).suitable:
+            return Evidence(matches)
+        neighbours = Neighbours(recent, effort.features, max(1, len(recent) // effort.anchors))
+        return Evidence(neighbours, _switches(real))
+
+    def weigh(
+        self, symmetry: Symmetry, false_fails: float, tolerance: float | None = None
+    ) -> Report:
+        """Test enough elements to vouch for the group, and report the worst of each aspect.
+
+        Without a `tolerance`, it is the symmetry's or the method's own, whichever is larger.
+        """
+        comparer, real = self.comparer, self.comparer.real
+        strict = not (tolerance or symmetry.tolerance)
+        if tolerance is None:
+            own = EXACT_TOLERANCE if comparer.exact else STATISTICAL_TOLERANCE
+            tolerance = max(symmetry.tolerance or 0, own)
+        tests = max(1, element_count(symmetry)) * (2 if self.switches else 1)
+        standard = Standard(tolerance, strict, false_fails / tests)
+        rows = [[Finding("holds", 0.0, name) for name in ("obs", "reward", "terminated")]]
+        reach, compared = 1.0, np.arange(len(real))
+        for element in _elements(symmetry, len(real)):
+            comparison = comparer.compare(real.mapped(symmetry, element))
+            rows.append(judge(real, comparison, standard))
+            if MIN_REACH <= comparison.reach <= reach:
+                compared = np.unique(comparison.rows)
+            reach = min(reach, comparison.reach)
+        dynamics, reward, termination = map(worst, zip(*rows, strict=True))
+        if dynamics.verdict != "fails":
+            dynamics = worst([dynamics, *self._faults_in_switches(symmetry, standard)])
+        failed = worst([dynamics, reward, termination]).verdict == "fails"
+        doubt = 0 if comparer.exact else false_fails if failed else standard.false_holds
+        scope = reach, _unexercised(real, compared), len(real)
+        return Report(dynamics, reward, termination, comparer.method, tolerance, 1 - doubt, *scope)
+
+    def _faults_in_switches(self, symmetry: Symmetry, standard: Standard) -> Iterator[Finding]:
+        if self.switches is None:
+            return
+        real = self.switches.real
+        lenient = standard._replace(tolerance=SWITCH_LENIENCE * standard.tolerance)
+        for element in _elements(symmetry, len(real)):
+            dynamics, _, _ = judge(
+                real, self.switches.compare(real.mapped(symmetry, element)), lenient
+            )
+            if dynamics.verdict == "fails":
+                yield dynamics
+
+
+def _switches(real: Sample) -> Neighbours | None:
+    rows = np.flatnonzero(real.switching)
+    if not MIN_ROWS <= len(rows) <= len(real) / 4:
+        return None
+    rows = rows[-MAX_SWITCHES:]
+    switches = real.part(rows)
+    switches.segment = np.unique(real.segment[rows], return_inverse=True)[1]
+    return Neighbours(switches, features=16) if switches.segment[-1] >= 16 else None
 
 
 def element_count(symmetry: Symmetry) -> int:
-    """How many elements `weigh` tests."""
+    """How many elements `Evidence.weigh` tests."""
     return len(list(_elements(symmetry, 1)))
 
 
@@ -98,7 +137,7 @@ def _elements(symmetry: Symmetry, rows: int) -> Iterator[Element]:
         yield symmetry.draw((rows,), torch.Generator().manual_seed(0))
 
 
-def unexercised(real: Sample, rows: np.ndarray) -> tuple[str, ...]:
+def _unexercised(real: Sample, rows: np.ndarray) -> tuple[str, ...]:
     """The components that hardly vary in these rows, and the discrete actions hardly taken."""
     obs_space, action_space = real.spaces
     varied = np.count_nonzero(real.active[rows], 0)

@@ -43,7 +43,11 @@ class Model:
         generator, inputs = torch.Generator().manual_seed(0), points.shape[1]
         self._mixing = torch.randn(inputs, features, generator=generator) * (0.7 / inputs**0.5)
         self._phase = torch.rand(features, generator=generator) * 2 * torch.pi
-        design = self._design(points).double()
+        # A crash would bend the fit everywhere, so the most violent steps weigh less.
+        violence = (targets / (targets.std(0, correction=0) + 1e-12)).square().mean(1, keepdim=True)
+        weight = (violence.median() / (violence + 1e-12)).clamp(1e-3, 1)
+        weight /= weight.max()
+        design, targets = (self._design(points) * weight).double(), targets * weight
         penalty = torch.cat([torch.full((inputs + 1,), 1e-3), torch.full((features,), 1e-1)])
         gram = design.T @ design + penalty.diag()
         factor = torch.linalg.cholesky(gram)

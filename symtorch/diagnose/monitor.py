@@ -2,15 +2,14 @@
 
 from typing import Any
 
-from symtorch.diagnose.evidence import statistical_comparer, weigh
+from symtorch.diagnose.evidence import Effort, Evidence
 from symtorch.diagnose.report import Report
 from symtorch.diagnose.sample import Sample
 from symtorch.diagnose.transitions import read_transitions, row_limit
 from symtorch.symmetry import Spaces, Symmetry
 
-MAX_ROWS = 4096
-ANCHORS = 1024
-FEATURES = 64
+EFFORT = Effort(rows=4096, anchors=1024, features=64)
+MAX_ROWS = 32_768
 # A run of a billion steps that checks at each doubling makes 20 checks, and so risks 0.2%.
 FALSE_FAILS = 1e-4
 
@@ -26,14 +25,13 @@ class Monitor:
         self.symmetry = symmetry
 
     def check(self, transitions: Any) -> Report:
-        """Judge the latest few thousand of these transitions.
+        """Judge the latest few thousand transitions, and any earlier ones that switch a flag.
 
         Args:
             transitions: `obs`, `action`, `reward`, `next_obs` and `terminated`, each `(rows, ...)`,
                 in time order, from any policy. There must be at least 64 rows.
         """
         spaces = Spaces.of(self.symmetry)
-        limit = min(MAX_ROWS, max(256, row_limit(spaces) // 32))
+        limit = max(256, min(MAX_ROWS, row_limit(spaces) // 64))
         real = Sample(spaces, read_transitions(transitions, spaces, limit))
-        comparer = statistical_comparer(real, FEATURES, stride=max(1, len(real) // ANCHORS))
-        return weigh(comparer, self.symmetry, FALSE_FAILS)
+        return Evidence.recorded(real, EFFORT).weigh(self.symmetry, FALSE_FAILS)

@@ -14,6 +14,7 @@ from symtorch.diagnose.model import Embedding, Model
 from symtorch.diagnose.sample import Sample
 
 MAX_RANK = 8
+MAX_USES = 2
 BLOCK_ROWS = 4096
 ANCHORS_AT_ONCE = 128
 
@@ -25,7 +26,8 @@ class Neighbours:
     exact = False
 
     def __init__(self, real: Sample, features: int, stride: int = 1) -> None:
-        self.real, self._stride = real, stride
+        self.real = real
+        self._anchors = np.arange(len(real)) % stride == 0
         self._embed = Embedding(real)
         self._points = self._embed(real.cause)
         self._halves = [np.flatnonzero(real.segment % 2 == half) for half in (0, 1)]
@@ -43,9 +45,12 @@ class Neighbours:
             for block in np.array_split(half, -(-len(half) // BLOCK_ROWS))
         ]
         anchors, image, twin = np.hstack([self._triples(block, points) for block in blocks])
+        reach = len(anchors) / int(self._anchors.sum())
+        # An agent that lingers would set hundreds of anchors against the same few rows.
+        fresh = (_earlier_uses(image) < MAX_USES) & (_earlier_uses(twin) < MAX_USES)
+        anchors, image, twin = anchors[fresh], image[fresh], twin[fresh]
         at_anchor = self._residual[anchors]
         gap = self._residuals(mapped, points)[image] - at_anchor
-        reach = len(anchors) / sum(len(block[:: self._stride]) for block in blocks)
         noise = self._residual[twin] - at_anchor
         return Comparison(mapped, image, gap, noise, (anchors, twin), reach, False)
 
@@ -64,8 +69,8 @@ class Neighbours:
         first, stop = (np.searchsorted(segment, segment, side) for side in ("left", "right"))
         pool = torch.cat([mapped_points[block], self._points[block]])
         norms, found = pool.square().sum(1), []
-        every = np.arange(0, len(block), self._stride)
-        for anchors in np.array_split(every, -(-len(every) // ANCHORS_AT_ONCE)):
+        every = np.flatnonzero(self._anchors[block])
+        for anchors in np.array_split(every, len(every) // ANCHORS_AT_ONCE + 1):
             distance = torch.addmm(norms, pool[len(block) + anchors], pool.T, alpha=-2).numpy()
             distance = distance.reshape(len(anchors), 2, len(block))
             # Rows of one episode share hidden state, which a mapped row could never share.
@@ -74,6 +79,11 @@ class Neighbours:
             usable, partners = _equally_far(distance)
             found.append(np.vstack([anchors, partners.T])[:, usable])
         return block[np.hstack(found)]
+
+
+def _earlier_uses(rows: np.ndarray) -> np.ndarray:
+    order = np.argsort(rows, kind="stable")
+    return (np.arange(len(rows)) - np.searchsorted(rows[order], rows[order]))[np.argsort(order)]
 
 
 def _equally_far(distance: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

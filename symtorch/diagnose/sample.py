@@ -7,12 +7,12 @@ import numpy as np
 import torch
 
 from symtorch.augment import RandomAugment
-from symtorch.diagnose.transitions import Transitions
+from symtorch.diagnose.transitions import Transitions, take
 from symtorch.symmetry import Spaces, Symmetry, SymmetryError
 from symtorch.symmetry.base import Element
 from symtorch.symmetry.spaces import is_categorical, leaves, split
 
-MIN_SEGMENTS = 32
+MIN_SEGMENTS = 96
 REWARD, TERMINATED = -2, -1
 
 
@@ -63,6 +63,9 @@ class Sample:
         augment = RandomAugment(symmetry, generator=torch.Generator())
         return Sample(self.spaces, augment(self.transitions, element))
 
+    def part(self, rows: np.ndarray | slice) -> "Sample":
+        return Sample(self.spaces, take(self.transitions, rows))
+
     def require_finite(self) -> None:
         for role, values in (("an observation or action", self.cause), ("an outcome", self.effect)):
             for row in np.flatnonzero(~np.isfinite(values).all(1))[:1]:
@@ -88,11 +91,26 @@ class Sample:
         return np.where(self.effect_labels | (unit < 1e-9), 1, unit).astype(np.float32)
 
     @cached_property
+    def calm_unit(self) -> np.ndarray:
+        """`unit` with less regard for a few violent steps; the two agree for a normal change."""
+        some = self.change[:: max(1, len(self) // 4096)]
+        typical = np.abs(some - np.median(some, 0)).mean(0) * (np.pi / 2) ** 0.5
+        telling = (typical > self.unit / 20) & ~self.effect_labels
+        return np.where(telling, np.minimum(typical, self.unit), self.unit).astype(np.float32)
+
+    @cached_property
     def active(self) -> np.ndarray:
         """Where each effect differs from its usual value."""
         usual = np.median(self.effect[:: max(1, len(self) // 255)], 0)
         usual[TERMINATED] = 0
         return np.abs(self.effect - usual) > 1e-6 * self.unit
+
+    @cached_property
+    def switching(self) -> np.ndarray:
+        """Whether each step changes a two-valued entry, such as a contact flag."""
+        obs = self.cause[:, : self.width]
+        flags = ((obs == obs.min(0)) | (obs == obs.max(0))).all(0)
+        return (self.effect[:, : self.width][:, flags] != obs[:, flags]).any(1)
 
     @cached_property
     def episode(self) -> np.ndarray:
@@ -103,5 +121,8 @@ class Sample:
     @cached_property
     def segment(self) -> np.ndarray:
         """Episodes, with long ones cut up: the stretches that count as independent evidence."""
-        age = np.arange(len(self)) - np.searchsorted(self.episode, self.episode)
+        age = np.arange(len(self))
+        # Rows from a vector of environments are interleaved; then only time separates them.
+        if self.episode[-1] < len(self) / 2:
+            age -= np.searchsorted(self.episode, self.episode)
         return np.cumsum(age % max(1, len(self) // MIN_SEGMENTS) == 0) - 1

@@ -56,7 +56,7 @@ class Simulator:
             for entry, values in enumerate(states.T)
             if (reader := _affine_reader(obs, values) or _angle_reader(obs, values))
         }
-        # An observation that clips an entry does not tell the state; leave such rows out.
+        # An observation that clips an entry does not tell the state that it came from.
         misread = np.abs(np.sin((self._states_for(real, np.arange(len(real))) - states) / 2))
         self._legible = np.flatnonzero(misread.max(1) < 1e-4)
         self._rows = self._legible[:0]
@@ -67,8 +67,8 @@ class Simulator:
         real, rng = self._played, np.random.default_rng(0)
         if len(self._legible) < len(real) / 10 or not self._readers:
             return False
-        self._rows = rng.permutation(self._legible)[:rows]
-        control = self._rows[:CONTROL_ROWS]
+        self._rows = rng.permutation(len(real))[:rows]
+        control = rng.permutation(self._legible)[:CONTROL_ROWS]
         first = self._replay(real, control)
         # In another order, and with the unobserved entries of other rows, nothing may change.
         again = self._replay(real, control[::-1], rng.choice(len(real), len(control)))[::-1]

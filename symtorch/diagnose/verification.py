@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from symtorch.diagnose.evidence import Comparer, element_count, statistical_comparer, weigh
+from symtorch.diagnose.evidence import MIN_ROWS, Effort, Evidence, element_count
 from symtorch.diagnose.report import Report
 from symtorch.diagnose.sample import Sample
 from symtorch.diagnose.simulator import CONTROL_ROWS, Simulator, state_access
@@ -21,7 +21,7 @@ from symtorch.symmetry import Spaces, Symmetry, SymmetryError
 
 STEPS = 50_000
 MIN_STEPS = 1_000
-FEATURES = 384
+EFFORT = Effort(rows=2**30, anchors=2**30, features=384)
 FALSE_FAILS = 0.001
 
 
@@ -55,12 +55,13 @@ def verify(
     if hasattr(env, "keys"):
         spaces = Spaces.of(symmetry)
         real = Sample(spaces, read_transitions(env, spaces, row_limit(spaces)))
-        return weigh(statistical_comparer(real, FEATURES), symmetry, FALSE_FAILS, tolerance)
+        return Evidence.recorded(real, EFFORT).weigh(symmetry, FALSE_FAILS, tolerance)
     symmetry.require_fit(env)
     probe = Probe(env, seed, steps, progress)
     if exact:
         # Replays share what is left: one of the real transitions, and one for each element.
-        probe.seek_exact_answers(probe.steps_left // (element_count(symmetry) + 1))
+        replays = (probe.steps_left - 2 * CONTROL_ROWS) // (element_count(symmetry) + 1)
+        probe.seek_exact_answers(replays)
     return probe.check(symmetry, tolerance)
 
 
@@ -84,7 +85,7 @@ class Probe:
         record = None if access is None else lambda: self._states.append(access.read())
         self._played = player.play(self._budget // 5, record)
         self._sample = self._stacked()
-        self._comparer: Comparer | None = None
+        self._evidence: Evidence | None = None
 
     @property
     def steps(self) -> int:
@@ -100,11 +101,11 @@ class Probe:
         first = self._sample
         if (offered := transition_table(self._player.env)) is not None:
             table = Table(offered, first)
-            self._comparer = table if table.prepare() else None
-        elif self._access is not None and self.steps_left > 8 * CONTROL_ROWS:
+            self._evidence = Evidence(table) if table.prepare() else None
+        elif self._access is not None and replays >= MIN_ROWS:
             simulator = Simulator(self._player, self._access, first, np.array(self._states))
-            self._comparer = simulator if simulator.prepare(replays - CONTROL_ROWS) else None
-        return self._comparer is not None
+            self._evidence = Evidence(simulator) if simulator.prepare(replays) else None
+        return self._evidence is not None
 
     def play(self, steps: int) -> Sample:
         """Play so many more steps, and return all that were played."""
@@ -114,9 +115,9 @@ class Probe:
         return self._sample
 
     def check(self, symmetry: Symmetry, tolerance: float | None = None) -> Report:
-        if self._comparer is None:
-            self._comparer = statistical_comparer(self.play(self.steps_left), FEATURES)
-        return replace(weigh(self._comparer, symmetry, FALSE_FAILS, tolerance), steps=self.steps)
+        if self._evidence is None:
+            self._evidence = Evidence.recorded(self.play(self.steps_left), EFFORT)
+        return replace(self._evidence.weigh(symmetry, FALSE_FAILS, tolerance), steps=self.steps)
 
     def _stacked(self) -> Sample:
         sample = Sample(self._player.spaces, stack_steps(self._player.spaces, self._played))

@@ -6,7 +6,10 @@ from typing import Any
 import gymnasium
 from pydantic import Field
 
+from symtorch.diagnose import DiscoveredSymmetry, discover
+from symtorch.diagnose.verification import STEPS
 from symtorch.experiment.config import ExperimentConfig
+from symtorch.experiment.report import progress_bar, say
 from symtorch.symmetry import Symmetry, known_symmetry, load_symmetry
 
 
@@ -57,7 +60,20 @@ def _without_text(env: gymnasium.Env[Any, Any]) -> gymnasium.Env[Any, Any]:
 
 
 def find_symmetry(config: TaskConfig, env: gymnasium.Env[Any, Any]) -> Symmetry:
-    """The symmetry that `config.symmetry` names; `auto` may raise `NoKnownSymmetry`."""
+    """The symmetry that `config.symmetry` names; `auto` may raise `NoKnownSymmetry`.
+
+    `discover` steps `env`, with a fixed seed, so a resumed run finds the same group again.
+    """
+    if config.symmetry == "discover":
+        with progress_bar("discovering", STEPS) as show:
+            found = discover(env, progress=show)
+        say(f"Discovered a group of order {found.order} in {found.steps:,} steps")
+        return found
     if config.symmetry == "auto":
         return known_symmetry(env)
     return load_symmetry(config.symmetry, env)
+
+
+def discovery_steps(symmetry: Symmetry | None) -> int:
+    """The environment steps that finding this symmetry took, which a run's summary reports."""
+    return symmetry.steps if isinstance(symmetry, DiscoveredSymmetry) else 0

@@ -36,7 +36,7 @@ def inverted_pendulum(env: Any) -> FiniteSymmetry:
 
 def inverted_double_pendulum(env: Any) -> FiniteSymmetry:
     all_but_cosines = [i for i in range(env.observation_space.shape[0]) if i not in (3, 4)]
-    return group(env, ({"negate": all_but_cosines}, NEGATE_ALL), tolerance=0.001)
+    return group(env, ({"negate": all_but_cosines}, NEGATE_ALL), tolerance=1e-5)
 
 
 def ant(env: Any) -> FiniteSymmetry:
@@ -68,7 +68,7 @@ def humanoid(env: Any) -> FiniteSymmetry:
         mirror.velocities(sizes["qfrc_actuator"]),
         mirror.spatial_vectors(sizes["cfrc_ext"] // 6),
     )
-    return group(env, (obs, declare(mirror.actuators())), tolerance=0.1)
+    return group(env, (obs, declare(mirror.actuators())), tolerance=0.03)
 
 
 def _shipped(model: str, entry: Callable[[Any], FiniteSymmetry]) -> Entry:

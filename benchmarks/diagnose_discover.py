@@ -1,0 +1,54 @@
+"""What `discover` finds on scrambled observations, against the catalogue.
+
+python benchmarks/diagnose_discover.py [--seeds 5] [--black-box] [ENV ...]
+"""
+
+import argparse
+import time
+from typing import Any
+
+import numpy as np
+from diagnose_tasks import Scrambled, elements
+
+from symtorch.diagnose import discover
+from symtorch.experiment.report import print_table
+from symtorch.experiment.task import make_env
+from symtorch.symmetry import FiniteSymmetry
+
+SYMMETRIC = (
+    *("CartPole-v1", "Acrobot-v1", "Pendulum-v1", "LunarLander-v3"),
+    *("Swimmer-v5", "Reacher-v5", "Walker2d-v5", "symtorch/GridGoal-v0"),
+)
+ASYMMETRIC = ("MountainCar-v0", "Hopper-v5", "HalfCheetah-v5")
+
+
+def measure(env_id: str, seeds: range, exact: bool) -> dict[str, Any]:
+    missed = false = 0
+    orders, steps, seconds = [], [], []
+    for seed in seeds:
+        env, start = Scrambled(make_env(env_id), seed), time.process_time()
+        found = discover(env, seed, exact=exact)
+        seconds.append(time.process_time() - start)
+        true = FiniteSymmetry(env) if env_id in ASYMMETRIC else env.true_symmetry()
+        missed += len(elements(true) - elements(found))
+        false += len(elements(found) - elements(true))
+        orders.append(found.order)
+        steps.append(found.steps)
+    cost = {"most steps": max(steps), "seconds": np.median(seconds)}
+    return {"task": env_id, "orders": orders, "missed": missed, "false": false, **cost}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("envs", nargs="*", default=SYMMETRIC + ASYMMETRIC)
+    parser.add_argument("--seeds", type=int, default=5)
+    parser.add_argument("--black-box", action="store_true", help="never set the simulator's state")
+    arguments = parser.parse_args()
+    seeds = range(1000, 1000 + arguments.seeds)
+    print_table(
+        "discover", [measure(each, seeds, not arguments.black_box) for each in arguments.envs]
+    )
+
+
+if __name__ == "__main__":
+    main()

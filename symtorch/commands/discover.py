@@ -1,0 +1,39 @@
+"""Search an environment for symmetries, and write them as a symmetry file.
+
+examples:
+  symtorch discover Acrobot-v1
+  symtorch discover my_module:MyEnv-v0 --out mirror.yaml
+"""
+
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+from symtorch.commands.verify import add_play_arguments, open_env
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    add_play_arguments(parser)
+    parser.add_argument("--out", type=Path, metavar="SYMMETRY.yaml", help="where to write the file")
+    parser.add_argument("--force", action="store_true", help="replace a file that is there")
+
+
+def run(arguments: Namespace) -> None:
+    from symtorch.diagnose import discover
+    from symtorch.experiment.report import progress_bar, say
+
+    out = arguments.out
+    if out is not None and out.exists() and out.stat().st_size and not arguments.force:
+        raise ValueError(f"{out} exists, and may hold your edits: add --force to replace it")
+    with open_env(arguments) as env, progress_bar("steps", arguments.steps) as show:
+        found = discover(
+            env, arguments.seed, steps=arguments.steps, exact=not arguments.black_box, progress=show
+        )
+    say(found.to_yaml().rstrip())
+    if found.order == 1:
+        say("# No symmetry was found.")
+    if found.undecided:
+        say(f"# {found.undecided} more could be neither confirmed nor refuted: try more --steps.")
+    if out is not None:
+        out.parent.mkdir(parents=True, exist_ok=True)
+        out.write_text(found.to_yaml(), encoding="utf-8")
+        say(f"# Written to {out}")

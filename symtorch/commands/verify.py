@@ -1,0 +1,83 @@
+"""Test a symmetry against an environment, or against recorded transitions.
+
+The exit status is 0 if it holds, 1 if it fails and 3 if the check is inconclusive.
+
+examples:
+  symtorch verify CartPole-v1
+  symtorch verify my_module:MyEnv-v0 mirror.yaml --steps 200000
+  symtorch verify LunarLander-v3 mirror.yaml --env-kwargs "{continuous: true}"
+  symtorch verify Walker2d-v5 --data transitions.npz
+"""
+
+from argparse import ArgumentParser, Namespace
+from contextlib import closing
+from typing import Any
+
+EXIT_STATUS = {"holds": 0, "fails": 1, "inconclusive": 3}
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    add_play_arguments(parser)
+    parser.add_argument("symmetry", nargs="?", help="a symmetry file (default: the catalogue's)")
+    parser.add_argument("--tolerance", type=float, help="the violation to accept")
+    parser.add_argument(
+        "--data",
+        metavar="FILE.npz",
+        help="arrays obs, action, reward, next_obs and terminated, to use in place of play",
+    )
+
+
+def add_play_arguments(parser: ArgumentParser) -> None:
+    """The arguments that `discover` takes too."""
+    parser.add_argument("env", help="a Gymnasium id, or module:Id")
+    parser.add_argument("--env-kwargs", default="{}", metavar="YAML", help='as in "{size: 5}"')
+    parser.add_argument("--steps", type=int, default=50_000, help="the most environment steps")
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument(
+        "--black-box",
+        action="store_true",
+        help="use reset and step alone, even where the simulator's state can be set",
+    )
+
+
+def open_env(arguments: Namespace) -> Any:
+    from symtorch.experiment.task import make_env
+    from symtorch.text import parse_yaml
+
+    kwargs = parse_yaml(arguments.env_kwargs, "--env-kwargs")
+    if not isinstance(kwargs, dict):
+        raise ValueError(f'--env-kwargs takes a mapping such as "{{size: 5}}", not {kwargs!r}')
+    return closing(make_env(arguments.env, **kwargs))
+
+
+def run(arguments: Namespace) -> int:
+    from symtorch.diagnose import verify
+    from symtorch.experiment.report import progress_bar, say
+    from symtorch.symmetry import known_symmetry, load_symmetry
+
+    with open_env(arguments) as env, progress_bar("steps", arguments.steps) as show:
+        path = arguments.symmetry
+        report = verify(
+            env if arguments.data is None else _read_arrays(arguments.data),
+            known_symmetry(env) if path is None else load_symmetry(path, env),
+            arguments.seed,
+            steps=arguments.steps,
+            tolerance=arguments.tolerance,
+            exact=not arguments.black_box,
+            progress=show,
+        )
+        show(arguments.steps)
+    say(str(report))
+    return EXIT_STATUS[report.verdict]
+
+
+def _read_arrays(path: str) -> dict[str, Any]:
+    from zipfile import BadZipFile
+
+    import numpy as np
+
+    try:
+        with np.load(path, allow_pickle=False) as arrays:
+            return dict(arrays)
+    except (BadZipFile, EOFError, TypeError, ValueError):
+        raise ValueError(f"{path} is not a file of numeric arrays, as numpy.savez writes") from None
