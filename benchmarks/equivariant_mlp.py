@@ -56,7 +56,7 @@ JOBS = (
 def main() -> None:
     torch.set_num_threads(1)
     torch.set_flush_denormal(True)
-    titles = [f"{job.__name__.replace('_', ' ')}, {rows:,} rows" for job, rows in JOBS]
+    titles = [f"{job.__name__.replace('_', ' ')}, batch {rows:,}" for job, rows in JOBS]
     print(f"| task (order) | width | {' | '.join(titles)} |\n" + "| --- " * (2 + len(JOBS)) + "|")
     for name, width in product(("LunarLander-v3", "symtorch/GridGoal-v0"), (64, 256, 512)):
         symmetry, cells = symtorch.known_symmetry(gymnasium.make(name)), []

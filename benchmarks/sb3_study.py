@@ -98,9 +98,7 @@ def report(task: Task, seeds: range) -> None:
     plain, ours = (
         np.array([learning_curve(task, seed, used) for seed in seeds]) for used in (None, symmetry)
     )
-    print(
-        f"\n{task.build.__name__.upper()} on {task.env_id}, order {symmetry.order}, {len(seeds)} seeds\n"
-    )
+    print(f"\n{task.env_id}, a group of order {symmetry.order}, {len(seeds)} seeds\n")
     print("| return | plain | symmetric | difference, paired by seed |\n| --- | --- | --- | --- |")
     rows = {
         f"at {task.steps * (i + 1) // EVALUATIONS} steps": (plain[:, i], ours[:, i])

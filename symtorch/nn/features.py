@@ -89,10 +89,11 @@ def pooling_matrix(maps: Sequence[LeafMap]) -> Tensor:
 
 def flatten(space: Space[Any], value: Any, dtype: torch.dtype) -> Tensor:
     """Values `(*batch, *shape)` as vectors, laid out as by `gymnasium.spaces.flatten`."""
-    if type(space) is Box and space.shape:
-        leading = len(leading_shape(value, space.shape))
-        value = value.flatten(leading) if len(space.shape) > 1 else value
-        return value if value.dtype is dtype else value.to(dtype)
+    if type(space) is Box and type(value) is Tensor:
+        rank = len(shape := space.shape)
+        if rank and value.shape[-rank:] == shape:
+            value = value.flatten(-rank) if rank > 1 else value
+            return value if value.dtype is dtype else value.to(dtype)
     parts: list[Tensor] = []
     for leaf, x in zip(leaves(space).values(), split(space, value), strict=True):
         x = x.reshape(*leading_shape(x, leaf.shape), math.prod(leaf.shape))

@@ -62,8 +62,12 @@ class EquivariantLinear(nn.Module):
         if torch.is_grad_enabled() or is_compiling():
             return nn.functional.linear(x, *self.dense())
         parameters = self._parameters.get("weight"), self._parameters.get("bias")
-        dense = self._memo.recall(parameters) or self._memo.store(parameters, self.dense())
+        dense = self._memo.recall(parameters) or self._remember(parameters)
         return nn.functional.linear(x, *dense)
+
+    def _remember(self, parameters: Any) -> tuple[Tensor, ...]:
+        with torch.autocast("cpu", enabled=False):
+            return self._memo.store(parameters, self.dense())
 
     def dense(self) -> tuple[Tensor, Tensor]:
         """The weight `(out_features, in_features)` and bias of the equal `nn.Linear`."""
@@ -164,7 +168,8 @@ class _Memo:
         return dense
 
     def store(self, parameters: Any, dense: tuple[Tensor, ...]) -> tuple[Tensor, ...]:
-        if all(type(p) is nn.Parameter and p.is_cpu and p.is_contiguous() for p in parameters):
+        plain = all(type(p) is nn.Parameter and p.is_cpu and p.is_contiguous() for p in parameters)
+        if plain and not torch._C._are_functorch_transforms_active():
             views = [(p.data_ptr(), p.detach().view(torch.uint8).numpy().data) for p in parameters]
             dense = tuple(each.contiguous() for each in dense)
             self.entry = [(address, live, bytearray(live)) for address, live in views], dense

@@ -48,12 +48,12 @@ class EquivariantMLP(nn.Module):
         """Apply the network to one value for each of its `inputs`."""
         if len(values) != len(self.spaces):
             raise SymmetryError(f"this MLP takes {len(self.spaces)} input(s), not {len(values)}")
-        layers: list[Any] = [*self.layers]
-        dtype = layers[0].bias.dtype
+        # On one row, a module's look-ups and calls cost as much as its work: go round them.
+        layers: list[Any] = [*self._modules["layers"]._modules.values()]  # type: ignore[union-attr]
+        dtype = next(iter(layers[0]._parameters.values())).dtype
         parts = [flatten(space, values[i], dtype) for i, space in enumerate(self.spaces)]
         x = parts[0] if len(parts) == 1 else torch.cat(parts, -1)
         for layer in layers:
-            # On one row, a module's call costs as much as its work, and only hooks need it.
             hooked = layer._forward_hooks or layer._forward_pre_hooks or layer._backward_hooks
             x = layer(x) if hooked else layer.forward(x)
         return x

@@ -18,6 +18,7 @@ from symtorch.symmetry.spaces import SymmetryError, categories, is_categorical, 
 LARGE_LEAF = 1024
 # Torch vectorises along the last axis alone, so short rows are joined into runs about this long.
 RUN_LENGTH = 256
+# Many images are mapped in pieces of this size, so that no temporary outgrows the cache.
 PIECE_ENTRIES = 2**19
 # Up to this many, one product that gives every image of a row beats a small product for each row.
 FEW_MATRICES = 16
@@ -42,7 +43,7 @@ class Table:
         if (copy := self._copies.get((device, dtype))) is None:
             with torch.inference_mode(False):
                 copy = self.values.to(device, dtype)
-            if type(copy) is Tensor:
+            if type(copy) is Tensor:  # And not a tracer's stand-in for one.
                 self._copies[device, dtype] = copy
         return copy
 
@@ -92,10 +93,8 @@ class _Permutations(LeafAction):
 
     def __init__(self, maps: Sequence[SignedPermutation], shape: tuple[int, ...]) -> None:
         super().__init__(len(maps), shape)
-        size = math.prod(shape)
-        tables = np.array(
-            [(each.source - np.arange(size), each.sign, each.offset) for each in maps]
-        )
+        here = np.arange(math.prod(shape))
+        tables = np.array([(each.source - here, each.sign, each.offset) for each in maps])
         unfolded = tables.reshape(len(maps), 3, *shape)
         alike = [not np.diff(unfolded, axis=axis + 2).any() for axis in range(len(shape) - 1)]
         self.width = math.prod(shape[[*alike, False].index(False) :])
@@ -180,11 +179,8 @@ class _LargePermutations(_Permutations):
     def orbit(self, x: Tensor, dim: int) -> Tensor:
         if dim or x.requires_grad or is_compiling() or x.numel() < 8 * PIECE_ENTRIES:
             return torch.cat([move(x) for move in self.moves], dim)
-        # Piece by piece, no temporary outgrows the cache.
-        images, step = (
-            x.new_empty(self.order, *x.shape),
-            1 + PIECE_ENTRIES // math.prod(x.shape[1:]),
-        )
+        images = x.new_empty(self.order, *x.shape)
+        step = 1 + PIECE_ENTRIES // math.prod(x.shape[1:])
         for start in range(0, len(x), step):
             piece = x[start : start + step]
             for element, move in enumerate(self.moves):

@@ -180,6 +180,24 @@ def test_inference_sees_every_change_of_the_weights(change, twin):
     assert_close(inferred, network(obs))
 
 
+def _autocast(network, obs):
+    with torch.autocast("cpu"):
+        network(obs)
+
+
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")
+@pytest.mark.parametrize(
+    "first_use", [_autocast, lambda network, obs: torch.func.jacfwd(network)(obs)]
+)
+def test_a_first_use_in_a_special_mode_leaves_no_mark(first_use):
+    network, obs = EquivariantMLP(TRIANGLE, "action"), torch.randn(4, 3)
+    with torch.no_grad():
+        first_use(network, obs)
+        inferred = network(obs)
+    assert_close(inferred, network(obs))
+    assert_close(copy.deepcopy(network)(obs), inferred)
+
+
 def test_there_is_one_state_dict_for_training_and_evaluation():
     network, obs = EquivariantMLP(TRIANGLE, "logits"), torch.randn(4, 3)
     training = copy.deepcopy(network.state_dict())
