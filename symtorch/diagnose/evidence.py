@@ -13,12 +13,12 @@ from symtorch.diagnose.matches import Matches
 from symtorch.diagnose.neighbours import Neighbours
 from symtorch.diagnose.report import MIN_REACH, Finding, Report, worst
 from symtorch.diagnose.sample import Sample, column_names
-from symtorch.symmetry import CallableSymmetry, FiniteSymmetry, Symmetry, SymmetryError
+from symtorch.diagnose.transitions import MIN_ROWS
+from symtorch.symmetry import CallableSymmetry, FiniteSymmetry, Symmetry
 from symtorch.symmetry.base import Element
 
 STATISTICAL_TOLERANCE = 0.05
 EXACT_TOLERANCE = 0.001
-MIN_ROWS = 64
 MIN_EXERCISE = 30
 MAX_ELEMENTS = 16
 MAX_SWITCHES = 2048
@@ -57,8 +57,6 @@ class Evidence(NamedTuple):
     @staticmethod
     def recorded(real: Sample, effort: Effort) -> "Evidence":
         """The evidence in transitions alone."""
-        if len(real) < MIN_ROWS:
-            raise SymmetryError(f"a check needs at least {MIN_ROWS} transitions, not {len(real)}")
         real.require_finite()
         recent = real.part(slice(-effort.rows, None)) if len(real) > effort.rows else real
         if (matches := Matches(recent)).suitable:

@@ -12,6 +12,8 @@ from torch import Tensor
 from symtorch.symmetry.spaces import (
     Spaces,
     SymmetryError,
+    categories,
+    is_categorical,
     join,
     leaves,
     split,
@@ -24,6 +26,7 @@ Transitions = dict[str, Any]
 Progress = Callable[[float], None]
 
 ROLES = ("obs", "action", "reward", "next_obs", "terminated")
+MIN_ROWS = 64
 MAX_ENTRIES = 2**25
 MAX_EPISODE = 1000
 
@@ -40,18 +43,29 @@ def read_transitions(batch: Any, spaces: Spaces, limit: int) -> Transitions:
     if missing := [role for role in ROLES if role not in given]:
         raise SymmetryError(f"recorded transitions need the fields {missing}, and have {given}")
     found = {role: batch[role] for role in ROLES}
-    rows = len(found["reward"])
+    if (rows := len(found["reward"])) < MIN_ROWS:
+        raise SymmetryError(f"a check needs at least {MIN_ROWS} transitions, not {rows}")
 
-    def last_rows(role: str, part: Tensor, shape: tuple[int, ...]) -> Tensor:
+    def last_rows(role: str, part: Tensor, leaf: Any) -> Tensor:
+        shape = leaf.shape
         if part.shape[:1] != (rows,) or part.numel() != rows * np.prod(shape):
             raise SymmetryError(f"{role} has the shape {tuple(part.shape)}, not {(rows, *shape)}")
-        return part[-limit:].detach().cpu().reshape(min(rows, limit), *shape)
+        part = part[-limit:].detach().cpu().reshape(-1, *shape)
+        if is_categorical(leaf):
+            _require_values_of(leaf, part.reshape(len(part), -1).numpy(), role)
+        return part
 
     read = {}
     for role, space in _spaces_by_role(spaces).items():
         parts = zip(split(space, to_tensors(space, found[role])), leaves(space).values())  # noqa: B905
-        read[role] = join(space, [last_rows(role, part, leaf.shape) for part, leaf in parts])
+        read[role] = join(space, [last_rows(role, part, leaf) for part, leaf in parts])
     return read
+
+
+def _require_values_of(leaf: Any, values: np.ndarray, role: str) -> None:
+    starts, counts = categories(leaf)
+    for value in values[(values < starts) | (values >= starts + counts) | (values % 1 != 0)][:1]:
+        raise SymmetryError(f"{role} holds the value {value}, which is not in {leaf}")
 
 
 def _spaces_by_role(spaces: Spaces) -> dict[str, Any]:

@@ -5,12 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from symtorch.diagnose.evidence import MIN_ROWS, Effort, Evidence, element_count
+from symtorch.diagnose.evidence import Effort, Evidence, element_count
 from symtorch.diagnose.report import Report
 from symtorch.diagnose.sample import Sample
 from symtorch.diagnose.simulator import CONTROL_ROWS, Simulator, state_access
 from symtorch.diagnose.table import Table, transition_table
 from symtorch.diagnose.transitions import (
+    MIN_ROWS,
     Player,
     Progress,
     read_transitions,
@@ -77,8 +78,10 @@ class Probe:
             raise SymmetryError("pass one environment, not a vector of them")
         if steps < MIN_STEPS:
             raise SymmetryError(f"a check needs at least {MIN_STEPS:,} steps, not {steps}")
+        if seed < 0:
+            raise SymmetryError(f"the seed must not be negative, as {seed} is")
         self._player = player = Player(env, seed, progress)
-        self._budget = min(steps, row_limit(player.spaces))
+        self._budget = min(steps, max(MIN_STEPS, row_limit(player.spaces)))
         player.reset()
         self._access = access = state_access(env)
         self._states: list[np.ndarray] = []

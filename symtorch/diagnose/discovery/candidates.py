@@ -42,9 +42,9 @@ def candidates(real: Sample, pinned: Pinned) -> Iterator[dict[str, Any]]:
 
 def _without_idle(allowed: np.ndarray, *values: Values) -> np.ndarray:
     """Keep a variable that hardly varies in its place: the data could not test a move of it."""
-    before = np.vstack([each.before for each in values])
+    before, after = (np.vstack(part) for part in zip(*values, strict=True))
     usual = np.median(before[:: max(1, len(before) // 255)], 0)
-    idle = np.count_nonzero(before != usual, 0) < 2 * MIN_EXERCISE
+    idle = np.count_nonzero((before != usual) | (after != usual), 0) < 2 * MIN_EXERCISE
     allowed = allowed & ~idle & ~idle[:, None]
     allowed[0, idle, idle] = True
     return allowed

@@ -1,0 +1,28 @@
+import pytest
+from gymnasium.spaces import flatdim
+
+from symtorch.experiment.task import TaskConfig, discovery_steps, find_symmetry, make_env
+
+
+def test_discovery_reports_the_steps_that_it_took():
+    env = make_env("CartPole-v1")
+    taken, step = [], env.step
+    env.step = lambda action: taken.append(action) or step(action)
+    found = find_symmetry(TaskConfig(symmetry="discover"), env)
+    assert found.order == 2
+    assert discovery_steps(found) == len(taken) <= 50_000
+    assert discovery_steps(find_symmetry(TaskConfig(), env)) == 0
+
+
+@pytest.mark.parametrize(
+    "env_id", ["MinAtar/Asterix-v1", "MiniGrid-Empty-5x5-v0", "MiniGrid-Fetch-5x5-N2-v0"]
+)
+def test_minatar_and_minigrid_ids_give_numeric_observations(env_id):
+    env = make_env(env_id)
+    assert flatdim(env.observation_space) > 0
+    assert env.reset(seed=0)[0] in env.observation_space
+
+
+def test_a_mission_is_kept_only_where_it_varies():
+    assert "mission" in make_env("MiniGrid-Fetch-5x5-N2-v0").observation_space.spaces
+    assert "mission" not in make_env("MiniGrid-Empty-5x5-v0").observation_space.spaces

@@ -1,0 +1,179 @@
+import shutil
+import subprocess
+import sys
+from functools import partial
+
+import gymnasium
+import numpy as np
+import pytest
+import torch
+from gymnasium import wrappers
+from gymnasium.envs.classic_control import CartPoleEnv
+from minigrid.core.grid import Grid
+from minigrid.wrappers import FullyObsWrapper, ImgObsWrapper
+
+from symtorch import known_symmetry, verify
+from symtorch.experiment.task import make_env
+from symtorch.symmetry import NoKnownSymmetry
+from symtorch.symmetry.spaces import to_tensors
+
+pytestmark = pytest.mark.filterwarnings("ignore:.*out of date")
+WHOLE = {"exclude_current_positions_from_observation": False}
+
+
+@pytest.mark.parametrize(
+    ("env_id", "kwargs"),
+    [
+        *((each, {}) for each in ("CartPole-v1", "Acrobot-v1", "Pendulum-v1", "Walker2d-v5")),
+        *((f"{name}-v{n}", {}) for name in ("Reacher", "Swimmer", "Ant") for n in (4, 5)),
+        *((each, WHOLE) for each in ("Swimmer-v5", "Walker2d-v5", "Ant-v5")),
+        ("Ant-v4", {"use_contact_forces": True}),
+    ],
+)
+def test_exact_entries_agree_with_the_simulator(env_id, kwargs):
+    env = make_env(env_id, **kwargs)
+    report = verify(env, known_symmetry(env), steps=3000)
+    assert (report.verdict, report.confidence) == ("holds", 1)
+    assert report.violation < 1e-4
+
+
+@pytest.mark.parametrize("version", [4, 5])
+@pytest.mark.parametrize("name", ["InvertedPendulum", "InvertedDoublePendulum", "Humanoid"])
+def test_approximate_entries_are_within_their_tolerance(name, version):
+    env = make_env(f"{name}-v{version}")
+    symmetry = known_symmetry(env)
+    report = verify(env, symmetry, steps=2000)
+    assert report.confidence == 1
+    assert 0 < report.violation < symmetry.tolerance
+
+
+@pytest.mark.parametrize(
+    ("env_id", "kwargs"),
+    [
+        ("LunarLander-v3", {"continuous": True}),
+        ("MinAtar/Breakout-v0", {}),
+        ("MinAtar/Breakout-v1", {}),
+        ("symtorch/GridGoal-v0", {"size": 4}),
+        ("MiniGrid-Empty-5x5-v0", {}),
+        ("MiniGrid-Dynamic-Obstacles-5x5-v0", {}),
+    ],
+)
+def test_entries_with_no_state_to_set_agree_with_play(env_id, kwargs):
+    env = make_env(env_id, **kwargs)
+    report = verify(env, known_symmetry(env), steps=5000)
+    assert report.verdict != "fails"
+    assert report.reach > 0.3
+
+
+@pytest.mark.parametrize("name", ["Empty-8x8", "FourRooms", "LavaCrossingS9N2"])
+def test_a_transposed_minigrid_world_plays_as_the_map_says(name):
+    env, twin = make_env(f"MiniGrid-{name}-v0"), make_env(f"MiniGrid-{name}-v0")
+    symmetry, world, image = known_symmetry(env), env.unwrapped, twin.unwrapped
+    for seed in range(5):
+        env.reset(seed=seed), twin.reset()
+        image.grid = Grid.decode(world.grid.encode().transpose(1, 0, 2))[0]
+        image.agent_pos, image.agent_dir = tuple(world.agent_pos)[::-1], world.agent_dir ^ 1
+        for action in torch.from_numpy(np.random.default_rng(seed).integers(3, size=60)):
+            obs, *outcome = env.step(int(action))
+            seen, *mapped_outcome = twin.step(int(symmetry.map_action(1, action)))
+            tensors = partial(to_tensors, env.observation_space)
+            torch.testing.assert_close(symmetry.map_obs(1, tensors(obs)), tensors(seen))
+            assert outcome == mapped_outcome
+
+
+@pytest.mark.parametrize(
+    "wrap",
+    [
+        partial(wrappers.FrameStackObservation, stack_size=3),
+        lambda env: wrappers.FlattenObservation(wrappers.FrameStackObservation(env, 2)),
+        partial(wrappers.RescaleObservation, min_obs=0.0, max_obs=2.0),
+        partial(wrappers.RescaleAction, min_action=0.0, max_action=1.0),
+        partial(wrappers.ReshapeObservation, shape=(3, 1)),
+        partial(wrappers.DtypeObservation, dtype=np.float64),
+        wrappers.TimeAwareObservation,
+        wrappers.ClipAction,
+    ],
+)
+def test_a_map_is_carried_through_wrappers(wrap):
+    env, twin = (wrap(make_env("Pendulum-v1")) for _ in range(2))
+    symmetry, action = known_symmetry(env), torch.tensor([0.8])
+    env.reset(), twin.reset()
+    env.unwrapped.state, twin.unwrapped.state = np.array([1.0, 0.5]), np.array([-1.0, -0.5])
+    for _ in range(3):
+        obs, seen = (
+            env.step(action.numpy())[0],
+            twin.step(symmetry.map_action(1, action).numpy())[0],
+        )
+    np.testing.assert_allclose(symmetry.map_obs(1, torch.tensor(obs)), seen, atol=1e-6)
+
+
+def test_a_map_is_carried_through_the_keys_of_a_dict():
+    raw = gymnasium.make("minigrid:MiniGrid-FourRooms-v0")
+    kept = wrappers.FilterObservation(raw, ["image", "direction"])
+    stacked = wrappers.FlattenObservation(wrappers.FrameStackObservation(kept, 2))
+    assert [known_symmetry(each).order for each in (kept, stacked, ImgObsWrapper(raw))] == [8, 8, 2]
+    with pytest.raises(NoKnownSymmetry, match="FilterObservation"):
+        known_symmetry(raw)
+    with pytest.raises(NoKnownSymmetry, match="FullyObsWrapper"):
+        known_symmetry(FullyObsWrapper(raw))
+
+
+@pytest.mark.parametrize("mode", ["sync", "async", "vector_entry_point"])
+def test_vector_environments_are_looked_up(mode):
+    envs = gymnasium.make_vec("CartPole-v1", 2, mode)
+    assert known_symmetry(wrappers.vector.RecordEpisodeStatistics(envs)).order == 2
+    with pytest.raises(NoKnownSymmetry, match="NormalizeObservation"):
+        known_symmetry(wrappers.vector.NormalizeObservation(envs))
+    envs.close()
+
+
+def test_every_member_of_a_vector_counts():
+    makers = [partial(make_env, "LunarLander-v3", enable_wind=wind) for wind in (False, True)]
+    with pytest.raises(NoKnownSymmetry, match="wind"):
+        known_symmetry(gymnasium.vector.SyncVectorEnv(makers))
+
+
+@pytest.mark.parametrize(
+    ("env_id", "kwargs", "reason"),
+    [
+        ("MountainCar-v0", {}, "hill"),
+        ("Hopper-v5", {}, "one leg"),
+        ("HalfCheetah-v5", {}, "legs differ"),
+        ("FrozenLake-v1", {}, "holes"),
+        ("Walker2d-v4", {}, "friction"),
+        ("Walker2d-v5", {"xml_file": "walker2d.xml"}, "xml_file"),
+        ("Ant-v5", {"main_body": 3}, "main_body"),
+        ("Ant-v5", {"contact_force_range": (0, 1)}, "contact_force_range"),
+        ("MinAtar/Freeway-v1", {}, "freeway"),
+        ("MiniGrid-DoorKey-5x5-v0", {}, "wall"),
+        ("MiniGrid-FourRooms-v0", {"goal_pos": (2, 3)}, "goal_pos"),
+    ],
+)
+def test_a_refusal_says_why(env_id, kwargs, reason):
+    with pytest.raises(NoKnownSymmetry, match=reason):
+        known_symmetry(make_env(env_id, **kwargs))
+
+
+def test_a_model_file_with_a_known_name_is_not_trusted(tmp_path):
+    copy = shutil.copy(make_env("Swimmer-v5").unwrapped.fullpath, tmp_path)
+    with pytest.raises(NoKnownSymmetry, match="xml_file"):
+        known_symmetry(make_env("Swimmer-v5", xml_file=copy))
+
+
+def test_subclasses_and_look_alikes_are_not_trusted():
+    with pytest.raises(NoKnownSymmetry, match=r"subclass of CartPoleEnv.*step"):
+        known_symmetry(type("Windy", (CartPoleEnv,), {"step": None})())
+    spaces = {key: getattr(CartPoleEnv(), key) for key in ("observation_space", "action_space")}
+    with pytest.raises(NoKnownSymmetry, match="not in the catalogue"):
+        known_symmetry(type("CartPoleEnv", (gymnasium.Env,), spaces)())
+    with pytest.raises(NoKnownSymmetry, match="TimeLimit"):
+        known_symmetry(type("TimeLimit", (wrappers.TimeLimit,), {})(CartPoleEnv(), 9))
+    assert known_symmetry(type("Drawn", (CartPoleEnv,), {"render": None})()).order == 2
+
+
+def test_a_look_up_imports_no_simulator():
+    code = (
+        "import sys, gymnasium, symtorch; symtorch.known_symmetry(gymnasium.make('CartPole-v1'));"
+        "sys.exit(bool({'mujoco', 'Box2D', 'minigrid', 'minatar'} & set(sys.modules)))"
+    )
+    assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
