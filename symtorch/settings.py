@@ -31,17 +31,17 @@ class Settings(BaseModel):
         fields = {_lower(key): value for key, value in given.items()}
         if len(fields) < len(given):
             raise ValueError("a key is given twice, in different letter case")
-        for key in fields:
+        for key, value in fields.items():
             if key not in cls.model_fields:
-                raise ValueError(f"unknown key {key!r}; {suggest(key, cls._dotted_keys(key))}")
+                raise ValueError(f"unknown key {key!r}; {cls._hint(key)}")
+            # pydantic would take true for the number 1.
+            if isinstance(value, bool) and cls.model_fields[key].annotation in (int, float):
+                raise ValueError(f"{key} must be a number, not {str(value).lower()}")
         return fields
 
     @classmethod
-    def _dotted_keys(cls, wanted: str) -> list[str]:
-        """Where `wanted` lives one level down, if it does, or else this level's keys."""
-        nested = [
-            f"{name}.{wanted}"
-            for name, field in cls.model_fields.items()
-            if wanted in getattr(field.annotation, "model_fields", ())
-        ]
-        return nested or list(cls.model_fields)
+    def _hint(cls, key: str) -> str:
+        for name, field in cls.model_fields.items():
+            if key in getattr(field.annotation, "model_fields", ()):
+                return f"did you mean '{name}.{key}'?"
+        return suggest(key, cls.model_fields)

@@ -55,7 +55,7 @@ class Actor(ABC):
 
 
 class EnvActor(Actor):
-    """Plain environments. Each episode has its own seed, so its actions are enough to restore it."""
+    """Plain environments. Each episode has its own seed, so its actions can restore it."""
 
     def __init__(self, envs: Sequence[Env[Any, Any]], *shared: Any) -> None:
         super().__init__(*shared)
@@ -109,6 +109,8 @@ class EnvActor(Actor):
 
 class VectorActor(Actor):
     """A Gymnasium vector environment in any autoreset mode; no stored step spans two episodes."""
+
+    _resetting: np.ndarray
 
     def __init__(self, envs: VectorEnv[Any, Any, Any], *shared: Any) -> None:
         super().__init__(*shared)

@@ -9,21 +9,21 @@ from typing import Any, NamedTuple
 import gymnasium
 import numpy as np
 import torch
-from gymnasium.spaces import flatdim
 from gymnasium.vector import VectorEnv
 from threadpoolctl import ThreadpoolController
 from torch import Tensor
 from torch.nn.functional import huber_loss
 
-from symtorch.augment import OrbitAugment, RandomAugment
 from symtorch.dqn.actors import SEED_LIMIT
 from symtorch.dqn.evaluation import Evaluator
 from symtorch.dqn.learner import Learner
 from symtorch.dqn.member import Member
+from symtorch.dqn.minibatches import Minibatches
 from symtorch.dqn.networks import Network, StackedMLP
 from symtorch.dqn.policy import Policy, policy_record
 from symtorch.dqn.qfunction import QFunction, copy_state
 from symtorch.dqn.replay import Replay, allocate, check_memory
+from symtorch.dqn.scaling import value_range
 from symtorch.dqn.settings import DQNSettings, choose_method
 from symtorch.exploration import linear_epsilon
 from symtorch.nn import SymmetricNorm
@@ -31,7 +31,6 @@ from symtorch.symmetry import FiniteSymmetry, Spaces, Symmetry
 from symtorch.symmetry.spaces import join, split
 
 RESCALE_EVERY = 250
-NUMBERS_PER_BURST = 2**22
 
 
 class Progress(NamedTuple):
@@ -88,12 +87,6 @@ class DQN:
         weight_seeds = [int(np.random.SeedSequence(seed).generate_state(1)[0]) for seed in seeds]
         self.q = QFunction(spaces, self.settings, averaged, network, weight_seeds, self.device)
         self.learner = Learner(self.q, self.settings)
-        self._random = RandomAugment(used, generator=torch.Generator())
-        self._orbit = OrbitAugment(used, row_dim=1) if self.method == "orbit" else None
-        copies = (used.order or 1) if self.method in ("orbit", "equivariant") else 1
-        self._longest_burst = max(
-            1, NUMBERS_PER_BURST // (self.settings.batch_size * copies * flatdim(self.space))
-        )
 
         obs = allocate(self.space, len(seeds), self.lanes)
         self._obs = join(self.space, map(torch.from_numpy, obs))
@@ -107,6 +100,7 @@ class DQN:
             )
             for index, seed in enumerate(seeds)
         ]
+        self.minibatches = Minibatches(self.members, self.method, used, self.device)
         self.evaluator = Evaluator(make_env)
         self.steps = self._steps_at_burst = self._steps_at_rescale = 0
         self._totals = torch.zeros(2, len(seeds), device=self.device)
@@ -152,7 +146,14 @@ class DQN:
         streams = [np.random.default_rng([member.seed, self.steps, 1]) for member in self.members]
         with self._threads():
             reset_seeds = np.stack([each.integers(SEED_LIMIT, size=episodes) for each in streams])
-            return self.evaluator.returns(self._greedy, reset_seeds)
+            return self.evaluator.returns(self.greedy, reset_seeds)
+
+    def greedy(self, obs: Any) -> Tensor:
+        """Each seed's best actions `(seeds, rows)` for tensors `(seeds, rows, ...)`."""
+        if self.device.type != "cpu":
+            obs = join(self.space, [each.to(self.device) for each in split(self.space, obs)])
+        best = self.q.scores(obs).argmax(2)
+        return best + self.q.first_action if self.q.first_action else best
 
     def symmetry_gap(self, rows: int = 64) -> list[float]:
         """Each seed's mean |Q(gs, ga) - η Q(s, a)| on its latest steps."""
@@ -177,7 +178,7 @@ class DQN:
         return Policy(policy_record(self.q, seed_index), self.q.network)
 
     def state_dict(self, seed_index: int = 0) -> dict[str, Any]:
-        """All that one seed needs to go on, in tensors and primitives. It shares replay's memory."""
+        """What one seed needs to go on, in tensors and primitives; it shares replay's memory."""
         learner = self.learner.state(seed_index)
         return {
             "steps": [self.steps, self._steps_at_burst, self._steps_at_rescale],
@@ -201,92 +202,69 @@ class DQN:
             for env in member.envs:
                 env.close()
 
-    def _greedy(self, obs: Any) -> Tensor:
-        if self.device.type != "cpu":
-            obs = join(self.space, [each.to(self.device) for each in split(self.space, obs)])
-        best = self.q(obs).argmax(2)
-        return best + self.q.first_action if self.q.first_action else best
-
     def _step(self) -> None:
         epsilon, greedy = self.epsilon, None
         for index, member in enumerate(self.members):
-            actions = []
-            for lane in range(self.lanes):
-                chance = member.exploration.random()
-                if chance < epsilon:
-                    actions.append(self.q.first_action + int(chance / epsilon * self.q.actions))
-                else:
-                    greedy = greedy or self._greedy(self._obs).tolist()
-                    actions.append(greedy[index][lane])
+            actions = member.explorer.choose(epsilon)
+            if None in actions:
+                greedy = greedy or self.greedy(self._obs).tolist()
+                actions = [
+                    best if each is None else each
+                    for each, best in zip(actions, greedy[index], strict=True)
+                ]
             member.actor.step(actions)
         self.steps += self.lanes
 
     def _train(self, updates: int) -> None:
         settings = self.settings
+        if not self._steps_at_burst and settings.scale_values:
+            for index, member in enumerate(self.members):
+                rewards = torch.from_numpy(member.replay.reward[: len(member.replay)])
+                self.q.to_values.set(index, *value_range(rewards, settings.gamma))
         if not self._steps_at_burst or self.steps - self._steps_at_rescale >= RESCALE_EVERY:
-            self._rescale()
+            self._rescale_inputs()
         # The online network has stood still since the last burst, so its moves merge into one.
         moves = self.steps // settings.target_every - self._steps_at_burst // settings.target_every
         if moves:
             self.learner.target.follow(self.q.networks, 1 - (1 - settings.tau) ** moves)
         self._steps_at_burst = self.steps
-        for done in range(0, updates, self._longest_burst):
-            self._burst(min(self._longest_burst, updates - done))
+        longest = self.minibatches.longest_burst
+        for done in range(0, updates, longest):
+            self._burst(min(longest, updates - done))
 
     def _burst(self, updates: int) -> None:
-        rows, columns = zip(
-            *(each.replay.sample(updates, each.sampling) for each in self.members), strict=True
-        )
-        predicted, targets = self.learner.update(self._augment(self._batch(columns)))
-        self._totals[0] += huber_loss(predicted, targets, reduction="none").mean(2).sum(1)
-        self._totals[1] += predicted.mean(2).sum(1)
-        for index, member in enumerate(self.members):
-            if member.replay.priorities is not None:
-                errors = (predicted[index] - targets[index]).abs().cpu().numpy()
-                member.replay.priorities.update(
-                    rows[index], errors.reshape(updates, -1, self.settings.batch_size).mean(1)
-                )
+        predicted, targets = self.learner.update(self.minibatches.sample(updates))
+        both = torch.stack([huber_loss(predicted, targets, reduction="none"), predicted])
+        self._totals.add_(both.sum((2, 3)), alpha=1 / predicted.shape[2])
+        if self.settings.prioritised:
+            self.minibatches.reprioritise(predicted - targets)
 
-    def _batch(self, columns: Sequence[list[np.ndarray]]) -> dict[str, Any]:
-        arrays = (
-            columns[0] if len(columns) == 1 else map(np.concatenate, zip(*columns, strict=True))
-        )
-        tensors = (torch.as_tensor(each, device=self.device) for each in arrays)
-        names = ("action", "reward", "terminated", "discount", "importance")
-        batch = dict(zip(names, tensors, strict=False))
-        return batch | {name: join(self.space, tensors) for name in ("obs", "next_obs")}
-
-    def _augment(self, batch: dict[str, Any]) -> dict[str, Any]:
-        if self.method != "random":
-            return self._orbit(batch) if self._orbit else batch
-        shape = (len(batch["reward"]) // len(self.members), self.settings.batch_size)
-        draws = [self._random.symmetry.draw(shape, each.augmentation) for each in self.members]
-        return self._random(batch, torch.cat(draws))
-
-    def _rescale(self) -> None:
-        standardised = [(i, each) for i, each in enumerate(self.q.encoders) if each.standardised]
-        for index, member in enumerate(self.members if standardised else ()):
+    def _rescale_inputs(self) -> None:
+        standardisers = {i: e.standardiser for i, e in enumerate(self.q.encoders) if e.standardiser}
+        for index, member in enumerate(self.members if standardisers else ()):
             member.norm.update(member.replay.recent(self.steps - self._steps_at_rescale)["obs"])
-            for leaf, encoder in standardised:
+            for leaf, standardiser in standardisers.items():
                 moments = member.norm.moments[str(leaf)]
-                encoder.scale[index], encoder.shift[index] = moments.scale, moments.shift
+                standardiser.set(index, moments.scale, moments.shift)
         self._steps_at_rescale = self.steps
 
     def _progress(self, updates: int) -> list[Progress]:
         reports = []
-        for member, (loss, q_value) in zip(self.members, self._totals.T.tolist(), strict=True):
+        losses, scores = self._totals / max(updates, 1)
+        q_values = self.q.to_values(scores[:, None, None]).flatten().tolist()
+        for member, loss, q_value in zip(self.members, losses.tolist(), q_values, strict=True):
             if not np.isfinite(loss):
                 raise FloatingPointError(
                     f"the loss of seed {member.seed} is not finite by step {self.steps:,}: check "
                     "that observations and rewards are finite, or lower agent.lr"
                 )
             returns, member.actor.finished = member.actor.finished, []
-            means = (loss / updates, q_value / updates) if updates else (None, None)
+            means = (loss, q_value) if updates else (None, None)
             reports.append(Progress(returns, *means))
         return reports
 
     def _threads(self) -> AbstractContextManager[Any]:
-        """One thread on the compiled path: it is quicker at these sizes, and always rounds alike."""
+        """One thread on the compiled path: it is quick at these sizes, and always rounds alike."""
         networks = self.q.networks
         if isinstance(networks, StackedMLP) and networks.compiled:
             return _thread_pools().limit(limits=1)
@@ -305,7 +283,7 @@ def _settings_for(symmetry: Symmetry | None, given: dict[str, Any]) -> DQNSettin
         return DQNSettings(**given)
     if given.get("n_step", 1) != 1:
         raise ValueError("a symmetry of the dynamics alone relabels single steps: use n_step=1")
-    return DQNSettings(**given | {"n_step": 1})
+    return DQNSettings.model_validate(given | {"n_step": 1})
 
 
 def _env_maker(env: Any, count: int) -> Callable[[], Any]:

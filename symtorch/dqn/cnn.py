@@ -41,7 +41,7 @@ class CNN(nn.Module):
         super().__init__()
         self.space, parts = space, list(leaves(space).values())
         if not any(map(is_image, parts)):
-            raise ValueError(f"agent.network=cnn needs an image, and {space} has none")
+            raise ValueError(f"agent.architecture=cnn needs an image, and {space} has none")
         self.stems = nn.ModuleList(
             _Convolutions(leaf.shape) if is_image(leaf) else nn.Flatten() for leaf in parts
         )

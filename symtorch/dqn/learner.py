@@ -9,16 +9,9 @@ from symtorch.dqn.qfunction import QFunction
 from symtorch.dqn.settings import DQNSettings
 
 
-def td_target(
-    reward: Tensor, discount: Tensor, terminated: Tensor, next_q: Tensor, selector: Tensor
-) -> Tensor:
-    """r + γ^k Q'(s', argmax_a selector(s', a)), with no bootstrap after termination.
-
-    The selector is Q' itself in DQN, and the online network in Double DQN (van Hasselt et al.,
-    2016). `next_q` and `selector` are `(*batch, actions)`, and the rest are `(*batch,)`.
-    """
-    value = next_q.gather(-1, selector.argmax(-1, keepdim=True)).squeeze(-1)
-    return reward + (discount * value).masked_fill_(terminated, 0)
+def td_target(reward: Tensor, discount: Tensor, terminated: Tensor, next_value: Tensor) -> Tensor:
+    """r + γ^k V(s') after k steps, with no bootstrap past termination; all of one shape."""
+    return reward + (discount * next_value).masked_fill_(terminated, 0)
 
 
 class Learner:
@@ -37,21 +30,28 @@ class Learner:
                 each `(seeds * updates, rows, ...)`.
 
         Returns:
-            The predictions and their targets, each `(seeds, updates, rows)`.
+            The predictions and their targets in the networks' units, each `(seeds, updates, rows)`.
         """
         q, seeds = self.q, len(self.q.seeds)
-        updates = len(batch["reward"]) // seeds
-        next_inputs = q.inputs(batch["next_obs"])
-        next_q = q.combine(self.target.values(next_inputs), updates)
-        selector = q.combine(q.networks.values(next_inputs), updates) if self.double else next_q
-        targets = td_target(
-            batch["reward"], batch["discount"], batch["terminated"], next_q, selector
+        shape = (seeds, len(batch["reward"]) // seeds, -1)
+        reward, discount, terminated, importance = (
+            batch[name].view(shape) for name in ("reward", "discount", "terminated", "importance")
         )
-        actions, targets, importance = (
-            each.view(seeds, updates, *each.shape[1:])
-            for each in (q.action_views(batch["action"]), targets, batch["importance"])
+        next_value = self._next_scores(batch["next_obs"], shape[1]).view(shape)
+        targets = q.to_values.invert(
+            td_target(reward, discount, terminated, q.to_values(next_value))
         )
+        actions = q.action_views(batch["action"]).unflatten(0, shape[:2])
         return self.optimiser.descend(q.inputs(batch["obs"]), actions, targets, importance), targets
+
+    def _next_scores(self, next_obs: Any, updates: int) -> Tensor:
+        """The target network's score for its best action or, in Double DQN, the online one's."""
+        inputs = self.q.inputs(next_obs)
+        scores = self.q.combine(self.target.values(inputs), updates)
+        if not self.double:
+            return scores.amax(-1)
+        online = self.q.combine(self.q.networks.values(inputs), updates)
+        return scores.gather(-1, online.argmax(-1, keepdim=True))
 
     def state(self, seed_index: int) -> dict[str, Tensor]:
         """Views of everything that one seed has learned."""

@@ -1,5 +1,6 @@
 """A trained policy, apart from the agent that trained it."""
 
+from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -17,14 +18,14 @@ from symtorch.symmetry.records import (
 )
 from symtorch.symmetry.spaces import batch_shape, join, leaves, split, to_tensors
 
-ARCHITECTURE = {"network", "hidden", "dueling", "normalise"}
+SETTINGS_KEPT = {"architecture", "hidden", "dueling", "scale_inputs"}
 
 
 def policy_record(q: QFunction, seed_index: int) -> dict[str, Any]:
     """A copy of one seed's greedy policy, in tensors and primitives alone."""
     return {
         "spaces": [space_record(space) for space in q.spaces],
-        "architecture": q.settings.model_dump(mode="json", include=ARCHITECTURE),
+        "settings": q.settings.model_dump(mode="json", include=SETTINGS_KEPT),
         "own_network": q.network is not None,
         "averaged": q.averaged and group_record(q.averaged),
         "state": {name: each.to("cpu", copy=True) for name, each in q.state(seed_index).items()},
@@ -51,20 +52,23 @@ class Policy(nn.Module):
         spaces = Spaces(*map(space_from_record, record["spaces"]))
         self.observation_space, self.action_space = spaces
         averaged = record["averaged"] and group_from_record(record["averaged"], spaces)
-        settings = DQNSettings(**record["architecture"])
+        settings = DQNSettings(**record["settings"])
         self.q = QFunction(spaces, settings, averaged, network, [0], torch.device("cpu"))
         copy_state(self.q.state(0), record["state"])
         self._shapes = [leaf.shape for leaf in leaves(self.observation_space).values()]
 
     def forward(self, obs: Any) -> Tensor:
         """Actions `(*batch,)` for observations `(*batch, ...)`; of tied actions, the first."""
-        return self.q_values(obs).argmax(-1) + self.q.first_action
+        return self._per_action(self.q.scores, obs).argmax(-1) + self.q.first_action
 
     def q_values(self, obs: Any) -> Tensor:
         """`(*batch, actions)`, for observations as arrays or tensors."""
+        return self._per_action(self.q, obs)
+
+    def _per_action(self, function: Callable[[Any], Tensor], obs: Any) -> Tensor:
         space = self.observation_space
         obs = to_tensors(space, obs, "cpu")
         parts = zip(split(space, obs), self._shapes, strict=True)
         batch = batch_shape(space, obs)
         rows = join(space, [part.detach().reshape(1, -1, *shape) for part, shape in parts])
-        return self.q(rows).reshape(*batch, self.q.actions)
+        return function(rows).reshape(*batch, self.q.actions)

@@ -7,7 +7,7 @@ FLOOR = 1e-3
 
 
 class Priorities:
-    """A sum tree: node `i` holds the sum of nodes `2i` and `2i + 1`, and the leaves are the rows."""
+    """A sum tree: node `i` holds the sum of nodes `2i` and `2i + 1`, and the leaves are rows."""
 
     def __init__(self, capacity: int, alpha: float, beta: float) -> None:
         self.alpha, self.beta = alpha, beta

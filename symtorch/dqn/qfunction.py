@@ -4,17 +4,17 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
-import numpy as np
 import torch
 from gymnasium import Space
-from gymnasium.spaces import Box, Discrete, flatdim
+from gymnasium.spaces import Discrete, flatdim
 from torch import Tensor
 
-from symtorch.dqn.cnn import CNN, has_pixels, is_image
+from symtorch.dqn.cnn import CNN, has_pixels
 from symtorch.dqn.networks import ModuleStack, Network, Stack, StackedMLP, head_matrix
+from symtorch.dqn.scaling import Affine, Encoder
 from symtorch.dqn.settings import DQNSettings
 from symtorch.symmetry import FiniteSymmetry, Spaces
-from symtorch.symmetry.spaces import categories, is_categorical, join, leaves, split
+from symtorch.symmetry.spaces import join, leaves, split
 
 
 def discrete_actions(space: Space[Any]) -> Discrete:
@@ -52,10 +52,11 @@ class QFunction:
         self.space, actions = spaces.observation_space, discrete_actions(spaces.action_space)
         self.actions, self.first_action = int(actions.n), int(actions.start)
         self.encoders = [
-            _Encoder(leaf, settings.normalise, len(seeds), device)
+            Encoder(leaf, settings.scale_inputs, len(seeds), device)
             for leaf in leaves(self.space).values()
         ]
         self.networks = self.new_networks()
+        self.to_values = Affine(len(seeds), (1,), device)
         self.views = averaged.order if averaged else 1
         self._elements = torch.arange(self.views, device=device)[None]
         moved = torch.arange(self.actions, device=device)[None, None]
@@ -70,7 +71,9 @@ class QFunction:
         settings, network = self.settings, self.network
         head = head_matrix(self.actions, settings.dueling)
         convolutional = (
-            has_pixels(self.space) if settings.network == "auto" else settings.network == "cnn"
+            has_pixels(self.space)
+            if settings.architecture == "auto"
+            else settings.architecture == "cnn"
         )
         if network is None and not convolutional:
             return StackedMLP(
@@ -82,6 +85,10 @@ class QFunction:
 
     def __call__(self, obs: Any) -> Tensor:
         """Q-values `(seeds, rows, actions)` of observations `(seeds, rows, ...)`."""
+        return self.to_values(self.scores(obs))
+
+    def scores(self, obs: Any) -> Tensor:
+        """The Q-values in the networks' own units, which rank actions alike."""
         return self.combine(self.networks.values(self.inputs(obs)))
 
     def inputs(self, obs: Any) -> list[Tensor]:
@@ -95,7 +102,7 @@ class QFunction:
         return [encode(part) for encode, part in zip(self.encoders, parts, strict=True)]
 
     def combine(self, outputs: Tensor, blocks: int = 1) -> Tensor:
-        """Q-values `(seeds * blocks, rows, actions)` from the networks' outputs for `inputs`."""
+        """Scores `(seeds * blocks, rows, actions)` from the networks' outputs for `inputs`."""
         if not self.averaged:
             return (
                 outputs.view(len(self.seeds) * blocks, -1, self.actions) if blocks > 1 else outputs
@@ -112,12 +119,10 @@ class QFunction:
 
     def state(self, seed_index: int) -> dict[str, Tensor]:
         """Views of everything that one seed's Q-function holds."""
-        scaling = {
-            f"scaling.{index}": encoder.scaling[seed_index]
-            for index, encoder in enumerate(self.encoders)
-            if encoder.standardised
-        }
-        return self.networks.state(seed_index) | scaling
+        scalings = {f"inputs.{i}": each.standardiser for i, each in enumerate(self.encoders)}
+        scalings["values"] = self.to_values
+        held = {name: each.state[seed_index] for name, each in scalings.items() if each is not None}
+        return self.networks.state(seed_index) | held
 
 
 def copy_state(into: dict[str, Tensor], saved: dict[str, Tensor]) -> None:
@@ -126,32 +131,3 @@ def copy_state(into: dict[str, Tensor], saved: dict[str, Tensor]) -> None:
         raise ValueError("the saved weights do not fit this network: pass the one that was trained")
     for name, view in into.items():
         view.copy_(saved[name])
-
-
-class _Encoder:
-    """One leaf as float32: one-hot if discrete, in [-1, 1] if integer, standardised if a vector."""
-
-    def __init__(self, leaf: Any, normalise: bool, seeds: int, device: torch.device) -> None:
-        self.shape = (seeds, -1, *(leaf.shape or (1,)))
-        floating = isinstance(leaf, Box) and np.issubdtype(leaf.dtype, np.floating)
-        self.standardised = normalise and floating and not is_image(leaf)
-        self.divisor, self.to_slot = 1.0, None
-        if self.standardised:
-            self.scaling = torch.zeros(seeds, 2, *self.shape[2:], device=device)
-            self.scale, self.shift = self.scaling[:, :1].fill_(1), self.scaling[:, 1:]
-        elif is_categorical(leaf):
-            starts, counts = categories(leaf)
-            self.slots = int(counts.sum())
-            self.to_slot = torch.tensor(np.cumsum(counts) - counts - starts, device=device)
-        elif isinstance(leaf, Box) and not floating:
-            reach = np.abs(np.array([leaf.low, leaf.high], float)).max()
-            self.divisor = float(reach) if 1 < reach <= 2**16 else 1.0
-
-    def __call__(self, x: Tensor) -> Tensor:
-        x = x.reshape(self.shape)
-        if self.to_slot is not None:
-            hot = torch.zeros(*x.shape[:2], self.slots, device=x.device)
-            return hot.scatter_(2, x.flatten(2).long() + self.to_slot, 1.0)
-        if self.standardised:
-            return (x.float() * self.scale).add_(self.shift)
-        return x.float() if self.divisor == 1 else x.float() / self.divisor

@@ -1,6 +1,5 @@
 """One seed's replay buffer, in host memory."""
 
-import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -32,11 +31,11 @@ def _dtype(leaf: Any) -> Any:
 def check_memory(space: Space[Any], rows: int, seeds: int) -> None:
     """Refuse buffers that would not fit once they are full."""
     row = BYTES_BESIDE_OBSERVATIONS + 2 * sum(each.nbytes for each in allocate(space))
-    needed, available = row * rows * seeds, psutil.virtual_memory().available
-    if needed > available:
+    needed, free = row * rows * seeds, psutil.virtual_memory().available
+    if needed > free:
         raise ValueError(
-            f"replay for {seeds} seed(s) needs {needed / 2**30:,.1f} GiB and {available / 2**30:.1f} "
-            f"GiB is free: lower agent.buffer_size to {math.floor(0.8 * available / row / seeds):,}"
+            f"replay for {seeds} seed(s) needs {needed / 2**30:,.1f} GiB, and {free / 2**30:.1f} "
+            f"GiB is free: lower agent.buffer_size to {int(0.8 * free / row / seeds):,}"
         )
 
 
@@ -53,6 +52,7 @@ class Replay:
         self.terminated = np.zeros(self.capacity, bool)
         self.following = np.zeros(self.capacity, np.int64)
         self.latest = [NO_ROW] * lanes
+        self.sampled = np.zeros(0, np.int64)
         self.added = self.admitted = 0
         self.priorities = None
         if settings.prioritised:
@@ -86,11 +86,11 @@ class Replay:
     def end_episode(self, lane: int) -> None:
         self.latest[lane] = NO_ROW
 
-    def sample(self, updates: int, rng: np.random.Generator) -> tuple[np.ndarray, list[np.ndarray]]:
-        """Rows `(updates, batch_size)`, and the columns of their n-step transitions.
+    def sample(self, updates: int, rng: np.random.Generator) -> list[np.ndarray]:
+        """Columns `(updates, batch_size, ...)` of n-step transitions, whose rows go in `sampled`.
 
-        The columns are action, reward, terminated, discount, importance, then the leaves of obs and
-        of next_obs.
+        They are action, reward, terminated, discount, importance, then the leaves of obs and of
+        next_obs.
         """
         shape = (updates, self.settings.batch_size)
         if self.priorities is None:
@@ -100,13 +100,13 @@ class Replay:
             self.priorities.admit(self.newest(self.added - self.admitted))
             self.admitted = self.added
             rows, importance = self.priorities.sample(shape, rng)
-        settings = self.settings
+        settings, self.sampled = self.settings, rows
         last, reward, discount = _fold(
             rows, self.reward, self.following, settings.n_step, settings.gamma
         )
         columns = [self.action.take(rows), reward, self.terminated.take(last), discount, importance]
         columns += [each.take(rows, 0) for each in self.obs]
-        return rows, columns + [each.take(last, 0) for each in self.next_obs]
+        return columns + [each.take(last, 0) for each in self.next_obs]
 
     def newest(self, count: int) -> np.ndarray:
         """The rows of up to `count` of the latest steps, oldest first."""

@@ -19,10 +19,11 @@ LARGEST_LISTED_BY_DEFAULT = 8
 class DQNSettings(Settings):
     """docs/dqn.md describes each setting. Intervals count environment steps."""
 
-    network: Annotated[Literal["auto", "mlp", "cnn"], AnyCase] = "auto"
+    architecture: Annotated[Literal["auto", "mlp", "cnn"], AnyCase] = "auto"
     hidden: Annotated[tuple[Width, ...], Field(max_length=32)] = (64, 64)
     dueling: bool = True
-    normalise: bool = True
+    scale_inputs: bool = True
+    scale_values: bool = True
 
     gamma: Share = 0.99
     n_step: PositiveInt = 3
@@ -45,6 +46,7 @@ class DQNSettings(Settings):
     epsilon_start: Share = 1.0
     epsilon_end: Share = 0.05
     epsilon_steps: PositiveInt = 1000
+    random_hold: Annotated[float, Field(ge=1)] = 1.0
 
 
 def choose_method(method: str | None, symmetry: Symmetry | None) -> str:

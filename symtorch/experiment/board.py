@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from pathlib import Path
 
+from tensorboard.compat.proto.summary_pb2 import Summary
 from torch.utils.tensorboard import SummaryWriter
 from torch.utils.tensorboard.summary import hparams
 
@@ -21,8 +22,9 @@ class Board(SummaryWriter):
         super().__init__(str(path), max_queue=1000, flush_secs=5)
 
     def log(self, step: int, scalars: Mapping[str, float]) -> None:
-        for tag, value in scalars.items():
-            self.add_scalar(tag, value, step)
+        # One event for all of them: writing an event costs more than what it holds.
+        values = [Summary.Value(tag=tag, simple_value=value) for tag, value in scalars.items()]
+        self._get_file_writer().add_summary(Summary(value=values), step)
 
     def log_config(self, config: ExperimentConfig, metrics: list[str]) -> None:
         """Fill the HParams page, with the scalars tagged `metrics` as its result columns."""

@@ -1,5 +1,7 @@
 """The folder that holds one run."""
 
+import hashlib
+import itertools
 import json
 import os
 from collections.abc import Iterator
@@ -16,8 +18,11 @@ from symtorch.text import read_yaml
 
 SUMMARY_FILE = "summary.json"
 LOCK_FILE = ".lock"
-# These say where and how a run executes, and leave its results as they are.
-_FREE_KEYS = {"out", "resume", "device", "workers", "launcher", "ray_address", "checkpoint_seconds"}
+# These say where, when and whether training executes, and leave what it learns as it is.
+FREE_KEYS = {
+    *("out", "resume", "device", "workers", "launcher", "ray_address", "sweep"),
+    *("checkpoint_seconds", "check", "tolerance"),
+}
 
 
 @contextmanager
@@ -58,6 +63,12 @@ class RunFolder:
             raise ValueError(f"{self.path} is not a run folder: it has no {CONFIG_FILE}")
         return read_yaml(self.path / CONFIG_FILE)
 
+    def runs(self) -> list["RunFolder"]:
+        """This run, or the runs of this sweep."""
+        if not self.read_config().get("sweep"):
+            return [self]
+        return [RunFolder(each.parent) for each in sorted(self.path.glob(f"*/{CONFIG_FILE}"))]
+
     @property
     def finished(self) -> bool:
         return (self.path / SUMMARY_FILE).is_file()
@@ -75,44 +86,48 @@ class RunFolder:
 @contextmanager
 def claim_folder(config: ExperimentConfig) -> Iterator[RunFolder]:
     """Hold the config's run folder against other processes. It must be new, or be resumed."""
-    if config.resume and config.out is None:
+    if config.resume and config.out is None and not config.sweep:
         raise ValueError("resume=true needs out=FOLDER, the run to continue")
-    folder = RunFolder(config.out or _new_folder(config))
-    _check_reuse(folder, config)
+    folder = RunFolder(config.out or _default_folder(config))
+    check_reuse(folder, config)
     folder.path.mkdir(parents=True, exist_ok=True)
     try:
         held = FileLock(folder.path / LOCK_FILE).acquire(blocking=False)
     except Timeout:
         raise ValueError(f"another process is writing {folder.path}") from None
     with held:
-        values = config.model_dump(mode="json") | {"out": None, "resume": False}
-        if _check_reuse(folder, config):
+        if check_reuse(folder, config):
             (folder.path / SUMMARY_FILE).unlink(missing_ok=True)
+        values = config.model_dump(mode="json") | {"out": None, "resume": False}
         with atomic_write(folder.path / CONFIG_FILE) as file:
             yaml.safe_dump(values, file, encoding="utf-8", sort_keys=False, allow_unicode=True)
-        yield folder
+        try:
+            yield folder
+        except Exception:
+            # A run that was refused before it began must not block its corrected self.
+            if _holds_only(folder, LOCK_FILE, CONFIG_FILE):
+                (folder.path / CONFIG_FILE).unlink()
+                (folder.path / LOCK_FILE).unlink(missing_ok=True)
+                folder.path.rmdir()
+            raise
 
 
-def _new_folder(config: ExperimentConfig) -> Path:
-    words = str(getattr(config, "env", config.experiment))
-    name = "".join(each if each.isalnum() else "-" for each in words.lower())
-    path = stem = Path("runs", f"{name}-{datetime.now():%Y%m%d-%H%M%S}")
-    copies = 1
-    while path.exists():
-        copies += 1
-        path = Path(f"{stem}-{copies}")
-    return path
-
-
-def _check_reuse(folder: RunFolder, config: ExperimentConfig) -> bool:
-    """Refuse a folder that this config may not write, and say whether it has more to do there."""
-    ours = {LOCK_FILE, f"{CONFIG_FILE}.partial"}
-    if not folder.path.exists() or all(each.name in ours for each in folder.path.iterdir()):
+def check_reuse(folder: RunFolder, config: ExperimentConfig) -> bool:
+    """Refuse a folder that this config may not write, and say whether it adds work there."""
+    if not folder.path.exists() or _holds_only(folder, LOCK_FILE, f"{CONFIG_FILE}.partial"):
         return True
     if not (config.resume or config.sweep):
         raise ValueError(f"{folder.path} exists: choose another `out`, or add resume=true")
-    old, new = dotted(folder.read_config()), dotted(config.model_dump(mode="json"))
-    changed = [key for key in old | new if key not in _FREE_KEYS and old.get(key) != new.get(key)]
+    stored = folder.read_config()
+    if bool(stored.get("sweep")) != bool(config.sweep):
+        raise ValueError(
+            f"{folder.path} holds {'one run' if config.sweep else 'a sweep'}: choose another `out`"
+        )
+    old, new = (
+        dotted({key: value for key, value in values.items() if key not in FREE_KEYS})
+        for values in (stored, config.model_dump(mode="json"))
+    )
+    changed = [key for key in old | new if old.get(key) != new.get(key)]
     refused = [
         f"{key} was {old.get(key)} and is now {new.get(key)}"
         for key in changed
@@ -120,4 +135,24 @@ def _check_reuse(folder: RunFolder, config: ExperimentConfig) -> bool:
     ]
     if refused:
         raise ValueError(f"cannot continue {folder.path} with another config: {'; '.join(refused)}")
-    return bool(changed)
+    return bool(changed or config.sweep)
+
+
+def short_hash(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()[:8]
+
+
+def _holds_only(folder: RunFolder, *names: str) -> bool:
+    return all(each.name in names for each in folder.path.iterdir())
+
+
+def _default_folder(config: ExperimentConfig) -> Path:
+    """A new folder for a run; for a sweep, the same folder each time, so that it is continued."""
+    words = str(getattr(config, "env", config.experiment))
+    name = "".join(each if each.isalnum() else "-" for each in words.lower())
+    if config.sweep:
+        settings = config.model_dump_json(exclude=FREE_KEYS - {"sweep"})
+        return Path("runs", f"{name}-sweep-{short_hash(settings)}")
+    stem = f"{name}-{datetime.now():%Y%m%d-%H%M%S}"
+    paths = (Path("runs", f"{stem}-{n}" if n > 1 else stem) for n in itertools.count(1))
+    return next(path for path in paths if not path.exists())

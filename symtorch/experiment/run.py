@@ -1,17 +1,28 @@
 """Running a config."""
 
+import shlex
+
 from symtorch.experiment.config import ExperimentConfig
 from symtorch.experiment.folder import RunFolder, claim_folder
 from symtorch.experiment.kinds import find_kind
 from symtorch.experiment.report import say
+from symtorch.experiment.sweep import run_sweep
 
 
 def run_experiment(config: ExperimentConfig) -> RunFolder:
     """Run whatever of `config` its folder still lacks."""
+    if config.launcher == "ray" and not config.sweep:
+        raise ValueError(
+            "launcher=ray spreads the runs of a sweep: add one, as sweep.seeds=[[0],[1]]"
+        )
     with claim_folder(config) as folder:
-        if folder.finished:
-            say(f"{folder.path} has already finished.")
-        else:
-            find_kind(config.experiment).run(config, folder)
-            say(f"Results are in {folder.path}")
+        try:
+            if config.sweep:
+                run_sweep(config, folder)
+            elif not folder.finished:
+                find_kind(config.experiment).run(config, folder)
+        except KeyboardInterrupt:
+            command = f"symtorch train {shlex.quote(f'out={folder.path}')} resume=true"
+            raise KeyboardInterrupt(f"Stopped. Continue with: {command}") from None
+    say(f"Finished. The results are in {folder.path}")
     return folder

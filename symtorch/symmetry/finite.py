@@ -16,6 +16,7 @@ from symtorch.symmetry.spaces import Spaces, SymmetryError, leaves
 
 MAX_ORDER = 1024
 MAX_STORED_NUMBERS = 2**25
+ROUNDING = 2e-5
 
 
 class JointMap(NamedTuple):
@@ -83,22 +84,29 @@ def _close(generators: Sequence[JointMap], spaces: Spaces) -> tuple[list[JointMa
         for which, generator in enumerate(generators):
             child = JointMap(*(list(map(compose, *pair)) for pair in zip(generator, element)))  # noqa: B905
             mark = fingerprint(child)
-            matches = np.flatnonzero(np.abs(seen[: len(elements)] - mark).max(1) < 1e-4)
+            matches = np.flatnonzero(np.abs(seen[: len(elements)] - mark).max(1) < ROUNDING)
             steps[which, parent] = matches[0] if len(matches) else len(elements)
             if len(matches):
                 continue
             if len(elements) == limit or np.abs(mark).max() > 1e12:
-                raise SymmetryError(
-                    f"the maps do not close into a group of at most {limit} elements. A matrix "
-                    "must have a finite order, and its entries need seven or more digits"
-                )
+                raise _does_not_close(limit)
             seen[len(elements)] = mark
             elements.append(child)
             origins.append((which, parent))
+    # A shrinking map seems to close, on zero, where it merges elements as no group's map can.
+    if any(len(set(step[: len(elements)])) < len(elements) for step in steps):
+        raise _does_not_close(limit)
     product = [np.arange(len(elements))]
     for which, parent in origins:
         product.append(steps[which, product[parent]])
     return elements, np.stack(product)
+
+
+def _does_not_close(limit: int) -> SymmetryError:
+    return SymmetryError(
+        f"the maps do not close into a group of at most {limit} elements. A matrix must have a "
+        "finite order, and its entries need seven or more digits"
+    )
 
 
 def _identities(space: Space[Any]) -> list[LeafMap]:

@@ -2,6 +2,7 @@
 
 A module defines `Config`, a subclass of `ExperimentConfig` in which every key has a default, and
 `run(config, folder)`, which writes its results into that `RunFolder` and calls `folder.finish`.
+It may define `compare(folders, out)`, with which a sweep ends.
 """
 
 import pkgutil

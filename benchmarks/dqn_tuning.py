@@ -1,0 +1,54 @@
+"""Tune DQN with and without symmetry by one search: python benchmarks/dqn_tuning.py TASK METHOD.
+
+Every method meets the same random candidates, on the same seeds, at one update a step. Each round
+keeps the best third. These seeds are below 100, and reported results use seeds from 1000.
+"""
+
+import argparse
+import random
+
+import numpy as np
+from dqn_protocol import TASKS, solve
+
+CHOICES = {
+    "hidden": [[64, 64], [128, 128]],
+    "n_step": [1, 3, 5],
+    "lr": [5e-4, 1e-3, 2e-3],
+    "tau": [0.005, 0.02, 0.05],
+    "dueling": [True, False],
+}
+TASK_CHOICES = {
+    "cartpole": {"gamma": [0.95, 0.99], "warmup": [100, 200], "epsilon_steps": [300, 1000]},
+    "acrobot": {"n_step": [3, 5, 10], "random_hold": [1, 6], "epsilon_steps": [1000, 2000]},
+    "lunarlander": {"n_step": [2, 3, 5], "warmup": [500], "epsilon_steps": [1000, 4000]},
+    "grid": {"n_step": [1, 2], "gamma": [0.7, 0.8, 0.9], "epsilon_end": [0.1, 0.3]},
+}
+ROUNDS = [range(1), range(1, 3), range(3, 7)]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("task", choices=TASKS)
+    parser.add_argument("method")
+    parser.add_argument("--candidates", type=int, default=18)
+    arguments = parser.parse_args()
+    task, rng = TASKS[arguments.task], random.Random(0)
+    choices = CHOICES | TASK_CHOICES[arguments.task]
+    field = [
+        ({key: rng.choice(values) for key, values in choices.items()}, [])
+        for _ in range(arguments.candidates)
+    ]
+    for seeds in ROUNDS:
+        for settings, steps in field:
+            steps += [
+                solve(task, seed, method=arguments.method, **settings).steps for seed in seeds
+            ]
+        field.sort(key=lambda each: np.log(np.minimum(each[1], 1.5 * task.budget)).mean())
+        for settings, steps in field:
+            print(steps, settings, flush=True)
+        print()
+        field = field[: max(2, len(field) // 3)]
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""DQN runs: their config, the training of a stack of seeds, and what is done with the results."""

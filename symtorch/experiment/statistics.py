@@ -1,0 +1,48 @@
+"""Estimates over seeds, with 95% percentile bootstrap intervals."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+RESAMPLES = 4000
+
+
+class Estimate(NamedTuple):
+    value: float
+    low: float
+    high: float
+
+    def __format__(self, spec: str) -> str:
+        return f"{self.value:{spec}} [{self.low:{spec}}, {self.high:{spec}}]"
+
+
+def interquartile_mean(values: np.ndarray) -> np.ndarray:
+    """The mean of the middle half, along the last axis."""
+    cut = values.shape[-1] // 4
+    return np.sort(values)[..., cut : values.shape[-1] - cut].mean(-1)
+
+
+def bootstrap(statistic: Callable[..., Any], *samples: Any) -> Estimate:
+    """A statistic of independent samples, which it reduces along their last axis."""
+    rng, arrays = np.random.default_rng(0), [np.asarray(each, float) for each in samples]
+    resampled = statistic(*(rng.choice(each, (RESAMPLES, len(each))) for each in arrays))
+    # No interpolation, which would turn an infinite end into NaN.
+    low, high = np.quantile(resampled, [0.025, 0.975], method="nearest")
+    return Estimate(float(statistic(*arrays)), float(low), float(high))
+
+
+def speed_up(baseline: Any, baseline_budget: float, ours: Any, our_budget: float) -> Estimate:
+    """The baseline's median cost over ours, where a seed that never finished costs infinity.
+
+    All that is known of such a seed is that it needs more than its budget. The value and the low
+    end assume the worst for us, and the high end assumes the best.
+    """
+
+    def least(theirs: np.ndarray, own: np.ndarray) -> np.ndarray:
+        return np.median(np.minimum(theirs, baseline_budget), -1) / np.median(own, -1)
+
+    def most(theirs: np.ndarray, own: np.ndarray) -> np.ndarray:
+        return np.median(theirs, -1) / np.median(np.minimum(own, our_budget), -1)
+
+    return bootstrap(least, baseline, ours)._replace(high=bootstrap(most, baseline, ours).high)

@@ -1,0 +1,70 @@
+import csv
+from math import inf
+
+import numpy as np
+import pytest
+from scipy.stats import trim_mean
+
+from symtorch.cli import main
+from symtorch.experiment.config import load_config
+from symtorch.experiment.folder import claim_folder
+from symtorch.experiment.report import write_csv
+from symtorch.experiment.statistics import bootstrap, interquartile_mean, speed_up
+
+
+def test_the_interquartile_mean_is_scipys():
+    values = np.random.default_rng(0).normal(size=(5, 21))
+    np.testing.assert_allclose(interquartile_mean(values), trim_mean(values, 0.25, axis=1))
+
+
+def test_intervals_cover_the_truth_about_as_often_as_they_claim():
+    samples = np.random.default_rng(0).normal(size=(200, 20))
+    estimates = [bootstrap(interquartile_mean, each) for each in samples]
+    assert 0.89 < np.mean([each.low < 0 < each.high for each in estimates]) < 0.99
+
+
+def test_unsolved_seeds_never_flatter_the_speed_up():
+    assert speed_up([inf] * 5, 1000, [100] * 5, 1000) == (10, 10, inf)
+    assert speed_up([500] * 5, 1000, [100, 100, inf, inf, inf], 1000).value == 0
+
+
+def finished_run(path, method, steps):
+    with claim_folder(load_config([f"method={method}", "steps=1000", f"out={path}"])) as folder:
+        shared = {
+            "final_return": 9.0,
+            "seconds_per_seed": 1.0,
+            "updates": 9,
+            "evaluations": [[500, 9.0]],
+        }
+        seeds = [shared | {"steps_to_solve": each} for each in steps]
+        folder.finish({"method": method, "threshold": 475, "seeds": seeds})
+    return str(path)
+
+
+@pytest.mark.parametrize(
+    ("plain", "symmetric", "verdict"),
+    [
+        ([800, 900, 800, None, 700, 800], [200] * 6, "solves in 4.0x fewer steps"),
+        ([None] * 6, [200] * 6, "at least 5.0x"),
+        ([300, 500, 400, 600, 200], [400, 300, 500, 200, 500], "steps to solve is within noise"),
+        ([200] * 6, [None] * 6, "needs more steps"),
+        ([800], [200], "too few seeds"),
+    ],
+)
+def test_compare_says_what_the_seeds_support(tmp_path, capsys, plain, symmetric, verdict):
+    runs = (
+        finished_run(tmp_path / "a", "none", plain),
+        finished_run(tmp_path / "b", "orbit", symmetric),
+    )
+    assert main(["compare", *runs, f"--out={tmp_path}"]) == 0
+    assert verdict in capsys.readouterr().out
+    rows = list(csv.DictReader((tmp_path / "comparison.csv").read_text().splitlines()))
+    assert [int(row["solved"]) for row in rows] == [
+        sum(map(bool, plain)),
+        sum(map(bool, symmetric)),
+    ]
+
+
+def test_text_that_a_spreadsheet_would_run_stays_text(tmp_path):
+    write_csv(tmp_path / "t.csv", [{"name": "=1+1", "value": -2.5}])
+    assert (tmp_path / "t.csv").read_text().splitlines() == ["name,value", "'=1+1,-2.5"]

@@ -1,0 +1,68 @@
+from pathlib import Path
+
+import pytest
+
+from symtorch.experiment.config import load_config
+from symtorch.experiment.sweep import plan_runs
+
+CONFIGS = sorted((Path(__file__).parents[2] / "configs").glob("*.yaml"))
+
+
+@pytest.mark.parametrize("path", CONFIGS, ids=lambda path: path.stem)
+def test_every_shipped_config_is_valid(path):
+    config = load_config([str(path)])
+    assert plan_runs(config, Path("out"))[0].experiment == config.experiment
+
+
+def test_the_command_line_overrides_the_file_which_overrides_the_defaults(tmp_path):
+    path = tmp_path / "mine.yaml"
+    text = "\ufeffSteps: 50_000\r\n\r\nmethod: Orbit\r\n"
+    text += "agent: {lr: 1e-4, gamma: 0.5}\r\neval.every: 7\r\n"
+    path.write_bytes(text.encode())
+    config = load_config([str(path), "agent.lr=2e-3", "seeds=[1000,1001]", "out=007"])
+    assert (config.steps, config.method, config.seed_list, config.out) == (
+        50000,
+        "orbit",
+        [1000, 1001],
+        "007",
+    )
+    assert (config.agent.lr, config.agent.gamma, config.eval.every, config.eval.episodes) == (
+        2e-3,
+        0.5,
+        7,
+        10,
+    )
+
+
+@pytest.mark.parametrize(
+    ("argument", "cause"),
+    [
+        ("stepz=5", "did you mean 'steps'"),
+        ("lr=0.1", "did you mean 'agent.lr'"),
+        ("agent.gama=0.1", "agent: unknown key 'gama'; did you mean 'gamma'"),
+        ("agent.lr=-1", "agent.lr: .*greater than 0"),
+        ("agent.lr=.nan", "agent.lr"),
+        ("steps=true", "steps"),
+        ("method=mirror", "'none', 'random', 'orbit' or 'equivariant'"),
+        ("seeds=0", r"write \[0\]"),
+        ("seeds=[1,1]", "twice"),
+        ("experiment=dqm", "did you mean 'dqn'"),
+        ("missing.yaml", "cannot read missing.yaml"),
+    ],
+)
+def test_a_mistake_is_named(argument, cause):
+    with pytest.raises(ValueError, match=cause):
+        load_config([argument])
+
+
+def test_a_sweep_is_every_combination_in_folders_that_stay_inside_it():
+    config = load_config(["sweep.agent.lr=[0.1,0.2]", "sweep.env=[../A, ..?A]"])
+    runs = plan_runs(config, Path("out"))
+    assert [(run.agent.lr, run.env) for run in runs] == [
+        (0.1, "../A"),
+        (0.1, "..?A"),
+        (0.2, "../A"),
+        (0.2, "..?A"),
+    ]
+    assert len({run.out for run in runs}) == 4
+    assert {Path(run.out).parent for run in runs} == {Path("out")}

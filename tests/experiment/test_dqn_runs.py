@@ -1,0 +1,187 @@
+import json
+import resource
+import subprocess
+import sys
+
+import gymnasium
+import numpy as np
+import pytest
+import torch
+from filelock import FileLock
+from PIL import Image
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+import symtorch
+from symtorch.cli import main
+from symtorch.experiment.dqn import storage
+from tests.toy_tasks import LIGHT_MIRROR, PointAtTheLight
+
+SHORT = ["steps=1000", "eval.every=500", "eval.episodes=2", "workers=1"]
+
+
+def train(out, *settings):
+    return main(["train", *SHORT, f"out={out}", *settings])
+
+
+@pytest.fixture(scope="module")
+def run(tmp_path_factory):
+    out = tmp_path_factory.mktemp("runs") / "cartpole"
+    assert train(out, "seeds=[3,10]", "eval.threshold=5") == 0
+    return out
+
+
+def test_a_run_writes_its_summary_and_one_board_for_each_seed(run):
+    seeds = json.loads((run / "summary.json").read_text())["seeds"]
+    assert [(s["seed"], s["env_steps"], s["steps_to_solve"]) for s in seeds] == [
+        (3, 1000, 500),
+        (10, 1000, 500),
+    ]
+    (events,) = (run / "seed_3").rglob("events.*")
+    board = EventAccumulator(str(events)).Reload()
+    wanted = {
+        f"train/{tag}" for tag in ("return", "loss", "q_value", "epsilon", "steps_per_second")
+    }
+    assert wanted | {"symmetry/q_gap", "symmetry/violation"} < set(board.Tags()["scalars"])
+    assert board.Scalars("eval/return")[-1].value == seeds[0]["final_return"]
+    assert board.PluginTagToContent("hparams")
+
+
+def test_the_saved_policy_is_the_best_evaluated(tmp_path):
+    assert train(tmp_path / "run", "eval.every=100", "method=none") == 0
+    (seed,) = json.loads((tmp_path / "run/summary.json").read_text())["seeds"]
+    step, _ = max(seed["evaluations"], key=lambda each: each[::-1])
+    agent = symtorch.DQN("CartPole-v1")
+    agent.learn(step)
+    obs = torch.randn(20, 4)
+    assert torch.equal(
+        symtorch.load_policy(tmp_path / "run").q_values(obs), agent.policy().q_values(obs)
+    )
+
+
+@pytest.mark.parametrize(
+    ("settings", "cause"),
+    [
+        (["env=CartPol-v1"], "Did you mean: `CartPole`"),
+        (["env=Pendulum-v1"], "needs Discrete actions"),
+        (["env=MountainCar-v0", "method=orbit"], "method=orbit needs a symmetry"),
+        (["env_kwargs.wind=1"], "env_kwargs do not fit"),
+        (["symmetry=nowhere.yaml"], "cannot read nowhere.yaml"),
+        (["agent.buffer_size=1e12"], "GiB"),
+    ],
+)
+def test_a_refused_run_says_why_and_leaves_no_folder(tmp_path, capsys, settings, cause):
+    assert train(tmp_path / "run", *settings) == 2
+    assert cause in capsys.readouterr().err
+    assert not (tmp_path / "run").exists()
+
+
+def test_a_task_with_no_known_symmetry_trains_without_one_and_says_so(tmp_path, capsys):
+    assert train(tmp_path / "run", "env=MountainCar-v0", "steps=300", "eval.every=0") == 0
+    assert "without a symmetry" in capsys.readouterr().out
+
+
+def test_a_loss_that_is_not_finite_stops_the_run(tmp_path, capsys):
+    assert train(tmp_path / "run", "env=tests.toy_tasks:Counter-v0", "env_kwargs.reward=.inf") == 2
+    assert "not finite" in capsys.readouterr().err
+
+
+def test_a_false_symmetry_stops_the_run_with_a_checkpoint_and_again_on_resuming(tmp_path, capsys):
+    wrong = "symmetry={generators: [{obs: {negate: all}, action: {}}]}"
+    for more in ([], ["resume=true"]):
+        assert train(tmp_path / "run", wrong, "steps=5000", *more) == 2
+        assert "stopped at step 1,000" in capsys.readouterr().err
+    assert torch.load(tmp_path / "run/seed_0/checkpoint.pt", weights_only=True)["env_steps"] == 1000
+
+
+def test_a_folder_is_never_overwritten_or_shared_or_resumed_with_other_settings(run, capsys):
+    before = {path: path.read_bytes() for path in run.rglob("*.*")}
+    assert train(run) == 2
+    assert "exists" in capsys.readouterr().err
+    assert main(["train", f"out={run}", "resume=true", "agent.gamma=0.5", "steps=10"]) == 2
+    assert "steps was 1000 and is now 10; agent.gamma was 0.99" in capsys.readouterr().err
+    with FileLock(run / ".lock"):
+        assert main(["train", f"out={run}", "resume=true", "steps=2000"]) == 2
+    assert "another process" in capsys.readouterr().err
+    assert all(path.read_bytes() == content for path, content in before.items())
+
+
+def test_a_full_disk_or_a_cut_off_checkpoint_is_named_and_nothing_is_lost(tmp_path, capsys):
+    out, more = tmp_path / "run", ["resume=true", "steps=3000"]
+    assert train(out) == 0
+    good = (checkpoint := out / "seed_0/checkpoint.pt").read_bytes()
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (len(good) + 1000, limits[1]))
+    try:
+        assert train(out, *more) == 2
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert f"cannot write {checkpoint}" in capsys.readouterr().err
+    assert checkpoint.read_bytes() == good
+    checkpoint.write_bytes(good[: len(good) // 2])
+    assert train(out, *more) == 2
+    assert "cut off" in capsys.readouterr().err
+    assert checkpoint.read_bytes() == good[: len(good) // 2]
+
+
+def test_loading_a_policy_runs_no_code(tmp_path):
+    class Touch:
+        def __reduce__(self):
+            return open, (str(tmp_path / "touched"), "w")
+
+    torch.save(
+        {"format": "symtorch policy", "version": 1, "state": Touch()}, tmp_path / "policy.pt"
+    )
+    with pytest.raises(ValueError, match="not a policy"):
+        symtorch.load_policy(tmp_path)
+    assert not (tmp_path / "touched").exists()
+
+
+def test_eval_finds_an_equivariant_policy_as_good_in_the_mirror_and_records_it(
+    run, tmp_path, capsys
+):
+    assert main(["eval", str(run / "seed_3"), "--episodes=3", f"--gif={tmp_path / 'a.gif'}"]) == 0
+    (row,) = (line.split() for line in capsys.readouterr().out.splitlines() if "[" in line)
+    assert row[0] == "3"
+    assert row[1:4] == row[4:]
+    assert Image.open(tmp_path / "a.gif").n_frames > 5
+
+
+def own_network():
+    return torch.nn.Sequential(
+        torch.nn.Linear(4, 8), torch.nn.BatchNorm1d(8), torch.nn.Linear(8, 2)
+    )
+
+
+def test_a_policy_with_a_users_network_loads_with_it_alone(tmp_path):
+    agent = symtorch.DQN("CartPole-v1", network=own_network())
+    agent.learn(300)
+    symtorch.save_policy(agent.policy(), path := tmp_path / "mine.pt")
+    obs = np.random.default_rng(0).normal(size=(9, 4))
+    loaded = symtorch.load_policy(path, network=own_network())
+    torch.testing.assert_close(loaded.q_values(obs), agent.q(torch.tensor(obs)[None])[0])
+    for network, cause in ((None, "network="), (torch.nn.Linear(4, 2), "do not fit")):
+        with pytest.raises(ValueError, match=cause):
+            symtorch.load_policy(path, network=network)
+
+
+def test_exported_policies_act_alike_where_symtorch_cannot_be_imported(run, tmp_path):
+    assert main(["export", str(run / "seed_3"), str(tmp_path / "mlp.pt2")]) == 0
+    env = PointAtTheLight()
+    agent = symtorch.DQN(env, symtorch.load_symmetry(LIGHT_MIRROR, env), warmup=20, batch_size=8)
+    agent.learn(100)
+    storage.export_policy(agent.policy(), tmp_path / "cnn.pt2")
+    cases = {}
+    for name, policy in (("mlp", symtorch.load_policy(run / "seed_3")), ("cnn", agent.policy())):
+        space = gymnasium.vector.utils.batch_space(policy.observation_space, 50)
+        obs = symtorch.symmetry.spaces.to_tensors(space, space.sample())
+        cases[name] = obs, policy(obs)
+    torch.save(cases, tmp_path / "cases.pt")
+    program = """
+import sys, torch
+sys.modules["symtorch"] = sys.modules["gymnasium"] = None
+for name, (obs, actions) in torch.load("cases.pt").items():
+    exported = torch.export.load(name + ".pt2").module()
+    assert torch.equal(exported(obs), actions)
+    assert exported(torch.utils._pytree.tree_map(lambda x: x[:1], obs)) == actions[0]
+"""
+    subprocess.run([sys.executable, "-c", program], cwd=tmp_path, check=True)

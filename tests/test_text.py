@@ -1,0 +1,42 @@
+import pytest
+
+from symtorch.text import MAX_YAML_BYTES, parse_yaml, read_yaml
+
+LAUGHS = "a0: &a0 [x]\n" + "".join(f"a{i}: &a{i} [{f'*a{i - 1},' * 9}]\n" for i in range(1, 12))
+CHAIN = "a0: &a0 [x]\n" + "".join(f"a{i}: &a{i} [*a{i - 1}]\n" for i in range(1, 50))
+
+
+def test_numbers_read_as_people_write_them():
+    assert parse_yaml("[1e-3, 50_000, 5E4, 2027-01-02, 1e3x]", "it") == [
+        1e-3,
+        50000,
+        5e4,
+        "2027-01-02",
+        "1e3x",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("a: 1\nb: 2\na: 3", "line 3: the key 'a' appears twice"),
+        ("a:\n\tb: 1", "line 2.*tabs"),
+        ("[" * 100_000, "nesting"),
+        ("[" * 40 + "]" * 40, "limit"),
+        (LAUGHS, "limit"),
+        (CHAIN, "limit"),
+        ("&a [*a]", "limit"),
+        ("!!python/object/apply:print [1]", "constructor"),
+        (b"a: \xe9\n", "UTF-8"),
+    ],
+    ids=lambda value: str(value)[:12],
+)
+def test_bad_yaml_is_refused_with_its_cause(text, cause):
+    with pytest.raises(ValueError, match=cause):
+        parse_yaml(text, "it")
+
+
+def test_an_oversized_file_is_refused(tmp_path):
+    (tmp_path / "big.yaml").write_bytes(b"#" * (MAX_YAML_BYTES + 1))
+    with pytest.raises(ValueError, match="larger than the limit"):
+        read_yaml(tmp_path / "big.yaml")
