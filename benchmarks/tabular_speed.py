@@ -102,15 +102,18 @@ def main() -> None:
     warm.train(1)
     cartpole_trials(warm, [0], 1)
     steps, seconds = dict.fromkeys(paths, 0), dict.fromkeys(paths, 0.0)
+    processor = seconds.copy()
     for cell, (name, path) in product(learners, paths.items()):
-        began = time.perf_counter()
+        began, used = time.perf_counter(), time.process_time()
         steps[name] += path(paper_learner(*cell))
         seconds[name] += time.perf_counter() - began
+        processor[name] += time.process_time() - used
     rate = {name: seconds[name] / steps[name] for name in paths}
     rows = [
         {
             "path": name,
             "ns a step": round(1e9 * each, 1),
+            "CPU ns a step": round(1e9 * processor[name] / steps[name], 1),
             "seconds for all": round(each * max(steps.values()), 1),
             "over NumPy loop": round(rate["plain loop, NumPy"] / each, 2),
             "over tuned loop": round(rate["plain loop, tuned"] / each, 2),

@@ -24,7 +24,7 @@ class Decays(Settings):
     """Each method's `lr_decay`, tuned for the default graphs, discount and error."""
 
     none: Decay = 0.5
-    motifs: Decay = 0.55
+    motifs: Decay = 0.5
     branches: Decay = 0.55
 
 
