@@ -8,11 +8,12 @@ import torch
 from gymnasium.spaces import Discrete
 
 from symtorch.diagnose.comparison import Comparison
-from symtorch.diagnose.judge import Standard, judge
+from symtorch.diagnose.judge import judge
 from symtorch.diagnose.matches import Matches
 from symtorch.diagnose.neighbours import Neighbours
 from symtorch.diagnose.report import MIN_REACH, Finding, Report, worst
 from symtorch.diagnose.sample import Sample, column_names
+from symtorch.diagnose.significance import Standard
 from symtorch.diagnose.transitions import MIN_ROWS
 from symtorch.symmetry import CallableSymmetry, FiniteSymmetry, Symmetry
 from symtorch.symmetry.base import Element

@@ -1,52 +1,14 @@
-"""From comparisons to verdicts.
-
-The statistic is the energy distance of Székely and Rizzo in each effect: how far a mapped outcome
-lies from a real one of the same cause, less how far two real ones lie from each other. Its mean is
-zero when the two have one distribution, and the mean absolute error when there is no noise.
-"""
-
-from collections.abc import Iterator
-from typing import NamedTuple
+"""From a comparison to verdicts."""
 
 import numpy as np
 
-from symtorch.diagnose.clusters import Clusters, normal_quantile
 from symtorch.diagnose.comparison import Comparison
 from symtorch.diagnose.report import MIN_REACH, Example, Finding, Verdict
 from symtorch.diagnose.sample import REWARD, TERMINATED, Sample, column_names
+from symtorch.diagnose.significance import MIN_PAIRS, NoisyTests, Standard
 from symtorch.diagnose.transitions import take, to_native
 
-MIN_PAIRS = 16
-# Comparing states that are only close can leave a violation of this size where there is none.
-MODEL_ERROR = 0.005
-CLASH = 0.5
-CLASH_RATIO = 3
-SUSPICIOUS = 2.4
 _VERDICTS: tuple[Verdict, ...] = ("holds", "inconclusive", "fails")
-
-
-class Standard(NamedTuple):
-    """What a symmetry is held to.
-
-    Attributes:
-        tolerance: The violation to accept.
-        strict: Whether it claims to be exact, so that a clear fault counts however rare it is.
-        false_fails: The chance of `fails` within the tolerance.
-        false_holds: The chance of `holds` beyond it.
-    """
-
-    tolerance: float
-    strict: bool
-    false_fails: float
-    false_holds: float = 0.05
-
-
-class _Outcome(NamedTuple):
-    """What one test makes of each effect `(effects,)`."""
-
-    violation: np.ndarray
-    fails: np.ndarray
-    doubtful: np.ndarray
 
 
 def judge(real: Sample, comparison: Comparison, standard: Standard) -> list[Finding]:
@@ -61,7 +23,7 @@ def judge(real: Sample, comparison: Comparison, standard: Standard) -> list[Find
         fails, doubtful = violation > standard.tolerance, np.zeros(len(names), bool)
     else:
         noise = _sizes(real, comparison.noise)
-        tests = _Tests(real, comparison, excess, noise, standard)
+        tests = NoisyTests(real, comparison, excess, noise, standard)
         violation, fails, doubtful = (np.max(each, 0) for each in zip(*tests.run(), strict=True))
         excess -= noise
     severity = np.where(fails, 2, doubtful | (comparison.reach < MIN_REACH))
@@ -79,66 +41,6 @@ def _sizes(real: Sample, difference: np.ndarray) -> np.ndarray:
     sizes /= real.unit
     sizes[:, real.effect_labels] = sizes[:, real.effect_labels] > 0
     return np.fmin(sizes, 1e6, out=sizes)  # A NaN becomes a huge error.
-
-
-class _Tests:
-    """The tests of noisy evidence. `error` and `noise` are sizes `(pairs, effects)`."""
-
-    def __init__(
-        self,
-        real: Sample,
-        comparison: Comparison,
-        error: np.ndarray,
-        noise: np.ndarray,
-        standard: Standard,
-    ) -> None:
-        self._real, self._comparison, self._standard = real, comparison, standard
-        self._error, self._noise = error, noise
-        self._segments = real.segment[np.stack([comparison.rows, *comparison.witnesses])]
-        self._clusters = Clusters(self._segments)
-        # Each effect takes at most three tests.
-        self._chance = standard.false_fails / (3 * error.shape[1])
-        self._nothing = np.zeros(error.shape[1], bool)
-
-    def run(self) -> Iterator[_Outcome]:
-        yield self._on_average(self._error - self._noise)
-        yield self._unreached()
-        if self._comparison.identical:
-            if self._standard.strict:
-                yield self._clashes()
-            return
-        # A few violent steps, such as crashes, set the unit and could drown a steady error.
-        gain = self._real.unit / self._real.calm_unit
-        yield self._on_average(
-            np.minimum(self._error * gain, 1) - np.minimum(self._noise * gain, 1)
-        )
-
-    def _on_average(self, excess: np.ndarray) -> _Outcome:
-        standard, quantile = self._standard, self._clusters.quantile
-        mean, deviation = self._clusters.estimate(excess)
-        fails = mean - quantile(self._chance) * deviation > standard.tolerance
-        doubtful = mean + quantile(standard.false_holds) * deviation > standard.tolerance
-        if standard.strict:
-            doubtful |= mean - quantile(0.01 / len(mean)) * deviation > MODEL_ERROR
-        return _Outcome(mean, fails, doubtful)
-
-    def _clashes(self) -> _Outcome:
-        """Whether mapped outcomes are plainly at odds with real ones, where those agree."""
-        clusters, error, noise = self._clusters, self._error > CLASH, self._noise > CLASH
-        evidence = clusters.sign_test(error - np.float32(CLASH_RATIO) * noise)
-        fails = evidence > normal_quantile(self._chance)
-        if not noise.any():
-            # Chance would put each clash on the real side as often as on the mapped one.
-            chance = 0.5 ** clusters.count(np.flatnonzero(error.any(1)))
-            fails |= error.any(0) & (chance < self._standard.false_fails / 3)
-        return _Outcome(self._nothing, fails, evidence > SUSPICIOUS)
-
-    def _unreached(self) -> _Outcome:
-        """Doubt an effect that the map often sends to values which it never really takes."""
-        real, mapped = self._real.effect, self._comparison.mapped.effect
-        strays = np.count_nonzero((mapped < real.min(0)) | (mapped > real.max(0)), 0)
-        often = np.count_nonzero(self._real.active, 0)
-        return _Outcome(self._nothing, self._nothing, (strays >= 30) & (strays > often / 2))
 
 
 def _example(real: Sample, comparison: Comparison, error: np.ndarray, column: int) -> Example:

@@ -6,6 +6,7 @@ from symtorch.diagnose.comparison import Comparison
 from symtorch.diagnose.sample import Sample
 
 MIN_REPEATS = 20
+MAX_PARTNERS = 12
 
 
 class Matches:
@@ -16,34 +17,34 @@ class Matches:
 
     def __init__(self, real: Sample) -> None:
         self.real, self._keys = real, _fingerprints(real.cause)
-        self._twin = _partners(self._keys, self._keys)
-        repeated = np.flatnonzero(self._twin >= 0)
-        self.repeats = len(repeated) / len(real)
-        self._deterministic = len(repeated) >= MIN_REPEATS and np.array_equal(
-            real.effect[repeated], real.effect[self._twin[repeated]]
-        )
+        rng = np.random.default_rng(0)
+        twin = _partners(self._keys, self._keys, rng)
+        repeated = np.flatnonzero(twin >= 0)
+        self._repeats = len(repeated) / len(real)
+        agree = np.array_equal(real.effect[repeated], real.effect[twin[repeated]])
+        if agree and len(repeated) >= MIN_REPEATS:
+            # No repeat ever disagreed, so a state that was seen once can speak for itself.
+            twin = np.where(twin < 0, np.arange(len(real)), twin)
+        # Where rows are narrow enough to be cheap, more partners for each average out the noise.
+        more = 0 if agree else min(MAX_PARTNERS, 64 // real.effect.shape[1]) - 1
+        self._twins = [twin, *(_partners(self._keys, self._keys, rng) for _ in range(more))]
 
     @property
     def suitable(self) -> bool:
         """Whether states recur, and not just the first few after a fixed start."""
-        countable = self.repeats > 0.05 and not (self.real.cause[-256:] % 1).any()
-        return countable or self.repeats > 0.5
+        countable = self._repeats > 0.05 and not (self.real.cause[-256:] % 1).any()
+        return countable or self._repeats > 0.5
 
     def compare(self, mapped: Sample) -> Comparison:
-        real, image, twin = (
-            self.real,
-            _partners(self._keys, _fingerprints(mapped.cause)),
-            self._twin,
+        real, keys, rng = self.real, _fingerprints(mapped.cause), np.random.default_rng(1)
+        every = np.arange(len(real))
+        triples = np.hstack(
+            [[every, _partners(self._keys, keys, rng), each] for each in self._twins]
         )
-        if self._deterministic:
-            # No repeat ever disagreed, so a state that was seen once can speak for itself.
-            twin = np.where(twin < 0, np.arange(len(real)), twin)
-        anchors = np.flatnonzero((image >= 0) & (twin >= 0))
-        image, twin, effect = image[anchors], twin[anchors], real.effect[anchors]
+        anchors, image, twin = triples[:, (triples >= 0).all(0)]
+        effect, reach = real.effect[anchors], len(anchors) / triples.shape[1]
         gap, noise = mapped.effect[image] - effect, real.effect[twin] - effect
-        return Comparison(
-            mapped, image, gap, noise, (anchors, twin), len(anchors) / len(real), True
-        )
+        return Comparison(mapped, image, gap, noise, (anchors, twin), reach, True)
 
 
 def _fingerprints(rows: np.ndarray) -> np.ndarray:
@@ -53,12 +54,12 @@ def _fingerprints(rows: np.ndarray) -> np.ndarray:
     return np.einsum("ij,j->i", bits ^ (bits >> 20), weights)
 
 
-def _partners(wanted: np.ndarray, offered: np.ndarray) -> np.ndarray:
+def _partners(wanted: np.ndarray, offered: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """For each row, a random other row of `offered` with its key, or -1."""
     order = np.argsort(offered, kind="stable")
     first, stop = (np.searchsorted(offered[order], wanted, side) for side in ("left", "right"))
     own = offered == wanted
     count = stop - first - own
-    place = first + (np.random.default_rng(0).random(len(wanted)) * count).astype(int)
+    place = first + (rng.random(len(wanted)) * count).astype(int)
     place += own & (place >= np.argsort(order))
     return np.where(count > 0, order[place.clip(max=len(order) - 1)], -1)

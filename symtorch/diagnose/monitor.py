@@ -3,9 +3,9 @@
 from typing import Any
 
 from symtorch.diagnose.evidence import Effort, Evidence
-from symtorch.diagnose.report import Report
+from symtorch.diagnose.report import Finding, Report
 from symtorch.diagnose.sample import Sample
-from symtorch.diagnose.transitions import read_transitions, row_limit
+from symtorch.diagnose.transitions import MIN_ROWS, read_transitions, row_limit
 from symtorch.symmetry import Spaces, Symmetry
 
 EFFORT = Effort(rows=4096, anchors=512, features=64)
@@ -29,8 +29,13 @@ class Monitor:
 
         Args:
             transitions: `obs`, `action`, `reward`, `next_obs` and `terminated`, each `(rows, ...)`,
-                in time order, from any policy. There must be at least 64 rows.
+                in time order, from any policy. Fewer than 64 rows are inconclusive.
         """
+        if (rows := len(transitions["reward"])) < MIN_ROWS:
+            unknown = Finding("inconclusive", 0.0, "obs")
+            return Report(
+                unknown, unknown, unknown, "no test", self.symmetry.tolerance or 0, 0, 0, (), rows
+            )
         spaces = Spaces.of(self.symmetry)
         limit = max(256, min(MAX_ROWS, row_limit(spaces) // 64))
         real = Sample(spaces, read_transitions(transitions, spaces, limit))

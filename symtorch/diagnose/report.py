@@ -8,6 +8,7 @@ import numpy as np
 
 Verdict = Literal["holds", "inconclusive", "fails"]
 ASPECTS = ("dynamics", "reward", "termination")
+MIN_REACH = 0.5
 _SEVERITY = {"holds": 0, "inconclusive": 1, "fails": 2}
 
 
@@ -118,10 +119,7 @@ class Report:
             )
         if self.reach < MIN_REACH:
             return "the data does not reach enough of the mapped states"
-        return f"more data is needed to bound the violation in {self.component}"
-
-
-MIN_REACH = 0.5
+        return f"the data can neither clear {self.component} nor show it to be past the tolerance"
 
 
 def _brief(value: Any) -> str:

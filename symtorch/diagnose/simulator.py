@@ -15,6 +15,7 @@ from symtorch.diagnose.transitions import Player, stack_steps, take, to_native
 
 CONTROL_ROWS = 200
 ROUNDING = 1e-6
+SURPRISE = 0.5
 
 # Reads one entry of the state from observations `(rows, columns)`.
 Reader = Callable[[np.ndarray], np.ndarray]
@@ -78,7 +79,9 @@ class Simulator:
             return False
         # A step may leave derived quantities a substep behind, so compare replays with replays.
         self.real = self._replay_sample(real, self._rows)
-        return True
+        # A rare gust would pass the control, and then be blamed on the symmetry.
+        surprise = np.abs(self.real.effect - real.effect[self._rows]) / real.unit
+        return surprise[np.isin(self._rows, self._legible)].max(initial=0) < SURPRISE
 
     def compare(self, mapped: Sample) -> Comparison:
         actions, space = mapped.transitions["action"], self._played.spaces.action_space

@@ -33,7 +33,7 @@ def leaning_play(seed):
 @pytest.mark.parametrize("seed", range(4))
 def test_a_lopsided_policy_does_not_stop_a_run(seed):
     monitor = Monitor(known_symmetry(gymnasium.make("CartPole-v1")))
-    for rows in (64, 1000, 2000, 4000):
+    for rows in (0, 10, 64, 1000, 2000, 4000):
         assert monitor.check(take(leaning_play(seed), slice(rows))).verdict != "fails"
 
 

@@ -86,6 +86,18 @@ def test_a_wrapper_with_memory_falls_back_on_statistics():
     assert (report.verdict, report.method) == ("holds", "comparing nearby states")
 
 
+class Gusts(gymnasium.Wrapper):
+    def step(self, action):
+        if self.np_random.random() < 0.001:
+            self.unwrapped.state[1] += self.np_random.choice([-1, 1])
+        return self.env.step(action)
+
+
+def test_rare_noise_is_not_blamed_on_the_symmetry():
+    report = verify(Gusts(cart_pole()), known_symmetry(cart_pole()), steps=20_000)
+    assert (report.verdict, report.method) == ("holds", "comparing nearby states")
+
+
 def test_a_lopsided_start_is_no_violation():
     assert check_drift(start=0.3).verdict == "holds"
 
@@ -99,6 +111,13 @@ def test_mapped_states_out_of_reach_are_inconclusive():
 
 def test_noise_that_is_larger_on_one_side_fails():
     assert check_drift(noise=(0.02, 0.3)).dynamics.verdict == "fails"
+
+
+def test_a_wind_that_is_weaker_than_the_noise_fails():
+    env = wrappers.TransformAction(Drift(noise=(0.2, 0.2)), lambda action: action + 0.2, None)
+    report = verify(env, load_symmetry(MIRROR, env), steps=20_000)
+    assert report.dynamics.verdict == "fails"
+    assert report.violation == pytest.approx(0.08 / 0.24, abs=0.1)
 
 
 def test_termination_is_judged_apart():

@@ -1,0 +1,139 @@
+"""The tests that tell a violation from noise.
+
+The main statistic is the energy distance in each effect: how far a mapped outcome lies from a real
+one of the same cause, less how far two real ones lie from each other. Its mean is zero when the two
+have one distribution, and the mean absolute error when there is no noise.
+"""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+import torch
+
+from symtorch.diagnose.clusters import Clusters, normal_quantile
+from symtorch.diagnose.comparison import Comparison
+from symtorch.diagnose.model import Embedding, Model
+from symtorch.diagnose.report import MIN_REACH
+from symtorch.diagnose.sample import Sample
+
+MIN_PAIRS = 16
+# Comparing states that are only close can leave a violation of this size where there is none.
+MODEL_ERROR = 0.005
+MAX_SHIFT_COLUMNS = 64
+CLASH = 0.5
+CLASH_RATIO = 3
+SUSPICIOUS = 2.4
+
+
+class Standard(NamedTuple):
+    """What a symmetry is held to.
+
+    Attributes:
+        tolerance: The violation to accept.
+        strict: Whether it claims to be exact, so that a clear fault counts however rare it is.
+        false_fails: The chance of `fails` within the tolerance.
+        false_holds: The chance of `holds` beyond it.
+    """
+
+    tolerance: float
+    strict: bool
+    false_fails: float
+    false_holds: float = 0.05
+
+
+class Outcome(NamedTuple):
+    """What one test makes of each effect `(effects,)`."""
+
+    violation: np.ndarray
+    fails: np.ndarray
+    doubtful: np.ndarray
+
+
+class NoisyTests:
+    """The tests of noisy evidence. `error` and `noise` are sizes `(pairs, effects)`."""
+
+    def __init__(
+        self,
+        real: Sample,
+        comparison: Comparison,
+        error: np.ndarray,
+        noise: np.ndarray,
+        standard: Standard,
+    ) -> None:
+        self._real, self._comparison, self._standard = real, comparison, standard
+        self._error, self._noise = error, noise
+        self._segments = real.segment[np.stack([comparison.rows, *comparison.witnesses])]
+        self._clusters = Clusters(self._segments)
+        # Each effect takes at most four tests.
+        self._chance = standard.false_fails / (4 * error.shape[1])
+        self._nothing = np.zeros(error.shape[1], bool)
+
+    def run(self) -> Iterator[Outcome]:
+        yield self._on_average(self._error - self._noise)
+        yield self._unreached()
+        if self._real.cause.shape[1] <= MAX_SHIFT_COLUMNS and self._noise.any():
+            yield self._shifts()
+        if self._comparison.identical:
+            if self._standard.strict:
+                yield self._clashes()
+            return
+        # A few violent steps, such as crashes, set the unit and could drown a steady error.
+        gain = self._real.unit / self._real.calm_unit
+        yield self._on_average(
+            np.minimum(self._error * gain, 1) - np.minimum(self._noise * gain, 1)
+        )
+
+    def _on_average(self, excess: np.ndarray) -> Outcome:
+        standard, quantile = self._standard, self._clusters.quantile
+        mean, deviation = self._clusters.estimate(excess)
+        fails = mean - quantile(self._chance) * deviation > standard.tolerance
+        doubtful = mean + quantile(standard.false_holds) * deviation > standard.tolerance
+        if standard.strict:
+            doubtful |= mean - quantile(0.01 / len(mean)) * deviation > MODEL_ERROR
+        return Outcome(mean, fails, doubtful)
+
+    def _shifts(self) -> Outcome:
+        """A shift of the mean that noise hides: learn its sign in one half, test in the other."""
+        real, comparison, standard = self._real, self._comparison, self._standard
+        image_half, _, twin_half = self._segments % 2
+        pairs = np.flatnonzero(image_half == twin_half)
+        halves = [image_half[pairs] == half for half in (0, 1)]
+        if min(map(np.count_nonzero, halves)) < MIN_PAIRS or comparison.reach < MIN_REACH:
+            return Outcome(self._nothing, self._nothing, self._nothing)
+        shift = (comparison.gap - comparison.noise)[pairs] * ~real.effect_labels / real.unit
+        shift = torch.from_numpy(np.nan_to_num(shift).clip(-4, 4))
+        points, aligned = (
+            Embedding(real)(comparison.mapped.cause[comparison.rows[pairs]]),
+            0 * shift,
+        )
+        for fitted, tested in (halves, halves[::-1]):
+            guess = Model(points[fitted], shift[fitted], features=0)(points[tested])
+            aligned[tested] = shift[tested] * (guess / (guess.abs().mean(0) + 1e-12)).clamp(-1, 1)
+        clusters = Clusters(self._segments[::2, pairs])
+        mean, deviation = clusters.estimate(aligned.numpy())
+        deviation *= 2**0.5  # The two halves' results rise and fall together.
+        # What looks like noise may be the model's error, which lopsided data pushes one way.
+        lowest = mean - (not comparison.identical) * (1 - comparison.reach) * self._noise.mean(0)
+        fails = lowest - clusters.quantile(self._chance) * deviation > standard.tolerance
+        clear = lowest - clusters.quantile(0.01 / len(mean)) * deviation > 2 * MODEL_ERROR
+        doubtful = clear & (standard.strict | (mean > standard.tolerance))
+        return Outcome(mean * clear, fails, doubtful)
+
+    def _clashes(self) -> Outcome:
+        """Whether mapped outcomes are plainly at odds with real ones, where those agree."""
+        clusters, error, noise = self._clusters, self._error > CLASH, self._noise > CLASH
+        evidence = clusters.sign_test(error - np.float32(CLASH_RATIO) * noise)
+        fails = evidence > normal_quantile(self._chance)
+        if not noise.any():
+            # Chance would put each clash on the real side as often as on the mapped one.
+            chance = 0.5 ** clusters.count(np.flatnonzero(error.any(1)))
+            fails |= error.any(0) & (chance < self._standard.false_fails / 4)
+        return Outcome(self._nothing, fails, evidence > SUSPICIOUS)
+
+    def _unreached(self) -> Outcome:
+        """Doubt an effect that the map often sends to values which it never really takes."""
+        real, mapped = self._real.effect, self._comparison.mapped.effect
+        strays = np.count_nonzero((mapped < real.min(0)) | (mapped > real.max(0)), 0)
+        often = np.count_nonzero(self._real.active, 0)
+        return Outcome(self._nothing, self._nothing, (strays >= 30) & (strays > often / 2))
