@@ -9,7 +9,7 @@ from typing import Annotated, Any, Literal
 
 import numpy as np
 from gymnasium import Env
-from pydantic import Field, PositiveInt
+from pydantic import Field, NonNegativeFloat, PositiveInt
 
 from symtorch.experiment.board import Board
 from symtorch.experiment.dqn.config import EvalSettings
@@ -40,6 +40,7 @@ class TabularConfig(TaskConfig):
     grid: int | list[int | list[float]] | None = None
     dynamics_only: bool = False
     check: bool = True
+    tolerance: NonNegativeFloat | None = None
     eval: TabularEval = Field(default_factory=TabularEval)
     agent: TabularSettings = Field(default_factory=TabularSettings)
 

@@ -24,7 +24,7 @@ class LinearSystem:
     """x⁺ = A x + B u + w, with the cost xᵀ Q x + uᵀ R u and Gaussian noise w.
 
     Args:
-        A, B: `(n, n)` and `(n, m)`.
+        A, B: `(n, n)` and `(n, m)`, or `(n,)` for one input.
         Q, R: `(n, n)` and `(m, m)`; by default identities.
         noise: The covariance Σ of w, `(n, n)`; by default there is none.
         env: An environment, or `Spaces`, for the symmetries to act on; by default unbounded Boxes.
@@ -33,7 +33,7 @@ class LinearSystem:
     def __init__(
         self, A: Any, B: Any, Q: Any = None, R: Any = None, noise: Any = None, env: Any = None
     ) -> None:
-        self.B = _matrix("B", B)
+        self.B = _matrix("B", np.reshape(B, (-1, 1)) if np.ndim(B) == 1 else B)
         n, m = self.B.shape
         self.A = _matrix("A", A, n)
         self.Q, self.R, self.noise = (

@@ -10,6 +10,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 from symtorch.envs.paper_cartpole import CartPoleConstants
 from symtorch.experiment.config import load_config
 from symtorch.experiment.kinds import find_kind
+from symtorch.experiment.kinds.graph_control import POLICIES
 from symtorch.experiment.kinds.paper_cartpole import PUBLISHED
 from symtorch.experiment.run import run_experiment
 from symtorch.experiment.sweep import plan_runs
@@ -137,7 +138,7 @@ def test_control_on_a_graph_file_reports_its_worked_out_optimum(tmp_path):
     train(tmp_path / "run", CONFIGS / "graph_control.yaml", *files, "seeds=1", "gamma=0.5")
     (row,) = table(tmp_path / "run" / "table.csv")
     # The hub earns 3 on every other step, which is worth 4, and a leaf earns that a step later.
-    assert [float(row[key]) for key in ("options", "optimal")] == pytest.approx([8 / 3] * 2)
+    assert [float(row[key]) for key in POLICIES] == pytest.approx([8 / 3] * 4)
 
 
 @pytest.mark.parametrize("graph", ["nodes=30", "env=FrozenLake-v1"])

@@ -57,7 +57,7 @@ def test_the_commuting_maps_solve_example_3_1(spring, dimension):
 @pytest.mark.parametrize(
     ("system", "order"),
     [
-        (LinearSystem(CART, PUSH), 2),
+        (LinearSystem(CART, [0, 0.1]), 2),
         (two_carts(0.3, noise=np.eye(4)), 4),
         (two_carts(0.3, R=np.diag([1, 2])), 2),
         (two_carts(0.3, noise=np.diag([1, 1, 2, 2])), 2),

@@ -21,7 +21,7 @@ from symtorch.graph import (
 )
 from symtorch.graph.files.rewards import read_rewards
 
-POLICIES = ("options", "flat_greedy", "optimal")
+POLICIES = ("options", "flat_greedy", "optimal", "first_optimal")
 
 
 class Config(GraphConfig):
@@ -46,12 +46,14 @@ def _mean_returns(config: Config, seed: int, path: Path) -> dict[str, float]:
     graph, gamma = config.graph_for(seed), config.gamma
     edge_index, weight, size = graph.edge_index, graph.edge_weight, len(graph.node_id)
     two_level = TwoLevelSR(collapse_motifs(edge_index, size, weight), gamma)
-    rows = []
+    tasks, rows = _rewards(config, graph, seed), []
+    # One factorisation values the first reward's optimal policy under every reward.
+    kept = policy_iteration(edge_index, tasks[:, 0], gamma, weight).values(tasks).mean(0).tolist()
     with Board(path) as board:
-        for task, rewards in enumerate(_rewards(config, graph, seed).T):
+        for task, rewards in enumerate(tasks.T):
             course = _improving_returns(graph, rewards, gamma)
             options = Plan(edge_index, OptionsAgent(two_level, rewards).policy, gamma, weight)
-            returns = [float(options.values(rewards).mean()), course[0], course[-1]]
+            returns = [float(options.values(rewards).mean()), course[0], course[-1], kept[task]]
             rows.append([*returns, len(course)])
             board.log(task, {f"return/{x}": y for x, y in zip(POLICIES, returns, strict=True)})
             for number, mean in enumerate([] if task else course):

@@ -32,7 +32,7 @@ class Config(GraphConfig):
     """An error is the Frobenius distance from the analytic SR, over that SR's norm."""
 
     gamma: Annotated[float, Field(ge=0, lt=1)] = 0.9
-    steps: Annotated[int, Field(ge=1, le=100_000_000)] = 40_000
+    steps: Annotated[int, Field(ge=1, le=10_000_000)] = 40_000
     error: Annotated[float, Field(gt=0)] = 0.1
     lr_decay: Decays = Field(default_factory=Decays)
 
@@ -81,7 +81,8 @@ def steps_needed(config: Config, errors: np.ndarray) -> np.ndarray:
 def _row(config: Config, sharing: str, needed: dict[str, np.ndarray]) -> dict[str, Any]:
     steps = np.median(needed[sharing])
     gain = speed_up(needed["none"], config.steps, needed[sharing], config.steps)
-    known = [round(each, 2) if np.isfinite(each) and sharing != "none" else None for each in gain]
+    compared = sharing != "none" and np.isfinite(steps)
+    known = [round(each, 2) if compared and np.isfinite(each) else None for each in gain]
     return {
         "sharing": sharing,
         "seeds_there": int(np.isfinite(needed[sharing]).sum()),

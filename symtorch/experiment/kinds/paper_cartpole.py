@@ -18,6 +18,7 @@ from symtorch.tabular import PaperSettings, Trials, cartpole_trials, paper_learn
 
 Row = dict[str, Any]
 
+MAX_EPISODES = 10_000_000
 TITLES = {"sarsa": "SARSA", "symmetric_sarsa": "modified SARSA"}
 COLUMNS = ("failures_mean", "failures_std", "reward_mean", "reward_std")
 PUBLISHED = {
@@ -34,7 +35,7 @@ class Config(ExperimentConfig):
     """Each seed is one trial of each algorithm in each action space."""
 
     seeds: int | list[int] = 100
-    episodes: Annotated[int, Field(ge=1, le=100_000)] = 300
+    episodes: PositiveInt = 300
     episode_steps: Annotated[int, Field(ge=1, le=1_000_000)] = 1000
     cartpole: CartPoleConstants = Field(default_factory=CartPoleConstants)
     agent: PaperSettings = Field(default_factory=PaperSettings)
@@ -45,6 +46,8 @@ class Config(ExperimentConfig):
 def run(config: Config, folder: RunFolder) -> None:
     results: dict[tuple[str, int], Trials] = {}
     count = len(config.seed_list)
+    if count * config.episodes > MAX_EPISODES:
+        raise ValueError(f"seeds times episodes is past the limit of {MAX_EPISODES:,}")
     with progress_bar("trials", count * len(PUBLISHED)) as show:
         for algorithm, space in PUBLISHED:
             progress = partial(_after, show, count * len(results))

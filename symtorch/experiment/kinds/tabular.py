@@ -1,6 +1,7 @@
 """Q-learning or SARSA with symmetric updates, on any task with discrete or gridded observations."""
 
 import json
+import shlex
 from collections.abc import Callable, Sequence
 from contextlib import closing
 from functools import partial
@@ -16,7 +17,7 @@ from symtorch.experiment.jobs import Job, run_jobs
 from symtorch.experiment.report import figure, print_table, progress_bar, say, write_csv
 from symtorch.experiment.statistics import bootstrap, speed_up
 from symtorch.experiment.tabular_seeds import RESULT_FILE, TabularConfig, build_learner, train_seeds
-from symtorch.experiment.task import find_symmetry, make_env
+from symtorch.experiment.task import discovery_steps, find_symmetry, make_env
 from symtorch.graph import FiniteMDP, mdp_orbits
 from symtorch.symmetry import NoKnownSymmetry, Symmetry, SymmetryError
 
@@ -24,6 +25,7 @@ Config = TabularConfig
 
 # Fewer steps than this are done before a worker process has started.
 STEPS_PER_WORKER = 1_000_000
+CHECK_STEPS = 10_000
 SHOWN = ("seed", "env_steps", "steps_to_solve", "final_return", "train_seconds")
 
 
@@ -31,13 +33,13 @@ def run(config: Config, folder: RunFolder) -> None:
     with closing(make_env(config.env, **config.env_kwargs)) as env:
         symmetry = _symmetry(config, env)
         learner = build_learner(config, env, symmetry)
-        if isinstance(symmetry, Symmetry) and config.check:
-            _refuse_if_false(learner.symmetry, env)
+        spent = _check(config, learner.symmetry, env)
     states, actions = learner.shape
     say(f"{config.env}: method={learner.method}, {states:,} states and {actions} actions")
+    say(f"Watch with: tensorboard --logdir {shlex.quote(str(folder.path))}")
     _train(config, symmetry, folder, [x for x in config.seed_list if not _done(config, folder, x)])
     seeds = [_result(folder, seed) for seed in config.seed_list]
-    folder.finish({"env": config.env, "method": learner.method, "seeds": seeds})
+    folder.finish({"env": config.env, "method": learner.method, **spent, "seeds": seeds})
     print_table(config.env, [{key: seed[key] for key in SHOWN} for seed in seeds])
 
 
@@ -84,10 +86,21 @@ def _symmetry(config: Config, env: Env[Any, Any]) -> Symmetry | np.ndarray | Non
         return None
 
 
-def _refuse_if_false(symmetry: Any, env: Env[Any, Any]) -> None:
-    report = verify(env, symmetry, steps=10_000)
+def _check(config: Config, symmetry: Any, env: Env[Any, Any]) -> dict[str, int]:
+    """Refuse a symmetry that fails, and count the steps that it took to find and to test."""
+    if not isinstance(symmetry, Symmetry):
+        return {}
+    spent = {"discovery_steps": discovery_steps(symmetry)}
+    if not config.check:
+        return spent
+    report = verify(env, symmetry, steps=CHECK_STEPS, tolerance=config.tolerance)
     if report.verdict == "fails":
-        raise SymmetryError(f"{report}\nTo train with it all the same, add check=false.")
+        raise SymmetryError(
+            f"the symmetry fails, so nothing was trained.\n{report}\n"
+            "Correct the symmetry; or, if it is nearly exact, add tolerance=NUMBER."
+        )
+    say(f"The check of the symmetry says: {report.verdict}")
+    return spent | {"check_steps": report.steps}
 
 
 def _train(config: Config, symmetry: Any, folder: RunFolder, seeds: list[int]) -> None:
