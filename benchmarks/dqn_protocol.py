@@ -14,6 +14,8 @@ import symtorch
 from symtorch.experiment.config import load_config
 
 CONFIGS = Path(__file__).parents[1] / "configs"
+RESULTS = Path("runs", "benchmarks")
+SEEDS = range(1000, 1020)
 EPISODES = 10
 
 
@@ -37,7 +39,7 @@ TASKS = {
 
 
 class Outcome(NamedTuple):
-    """Steps and training seconds up to the first solving evaluation; steps are inf if none."""
+    """Steps and CPU seconds up to the first solving evaluation; steps are inf if none."""
 
     steps: float
     seconds: float
@@ -71,13 +73,13 @@ def solves(
 def solve(task: Task, seed: int, budget: float | None = None, **settings: Any) -> Outcome:
     """Train symtorch until it solves the task. The clock includes set-up, and not evaluation."""
     env, rng = gymnasium.make(task.env), np.random.default_rng(seed)
-    start = time.perf_counter()
+    start = time.process_time()
     agent = symtorch.DQN(task.env, symtorch.known_symmetry(env), seeds=[seed], **settings)
-    seconds = time.perf_counter() - start
+    seconds = time.process_time() - start
     while agent.steps < (budget or task.budget):
-        start = time.perf_counter()
+        start = time.process_time()
         agent.learn(task.every)
-        seconds += time.perf_counter() - start
+        seconds += time.process_time() - start
         if solves(task, env, lambda obs: int(agent.greedy(torch.from_numpy(obs)[None, None])), rng):
             return Outcome(agent.steps, seconds)
     return Outcome(math.inf, seconds)

@@ -10,19 +10,30 @@ import random
 import numpy as np
 from dqn_protocol import TASKS, solve
 
-CHOICES = {
+COMMON = {
     "hidden": [[64, 64], [128, 128]],
     "n_step": [1, 3, 5],
     "lr": [5e-4, 1e-3, 2e-3],
     "tau": [0.005, 0.02, 0.05],
     "dueling": [True, False],
 }
-TASK_CHOICES = {
-    "cartpole": {"gamma": [0.95, 0.99], "warmup": [100, 200], "epsilon_steps": [300, 1000]},
-    "acrobot": {"n_step": [3, 5, 10], "random_hold": [1, 6], "epsilon_steps": [1000, 2000]},
-    "lunarlander": {"n_step": [2, 3, 5], "warmup": [500], "epsilon_steps": [1000, 4000]},
-    "grid": {"n_step": [1, 2], "gamma": [0.7, 0.8, 0.9], "epsilon_end": [0.1, 0.3]},
+CHOICES = {
+    "cartpole": COMMON
+    | {"gamma": [0.95, 0.99], "warmup": [100, 200], "epsilon_steps": [300, 1000]},
+    "acrobot": COMMON
+    | {"n_step": [3, 5, 10], "random_hold": [1, 6], "epsilon_steps": [1000, 2000]},
+    "lunarlander": {
+        "warmup": [500],
+        "epsilon_steps": [2000],
+        "epsilon_end": [0.01, 0.05, 0.15],
+        "batch_size": [64, 128],
+        "prioritised": [False, True],
+        "lr": [5e-4, 1e-3],
+    },
+    "grid": COMMON
+    | {"hidden": [[64, 64]], "n_step": [1, 2], "gamma": [0.7, 0.8, 0.9], "epsilon_end": [0.1, 0.3]},
 }
+CANDIDATES = {"cartpole": 18, "acrobot": 18, "lunarlander": 9, "grid": 9}
 ROUNDS = [range(1), range(1, 3), range(3, 7)]
 
 
@@ -30,13 +41,12 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("task", choices=TASKS)
     parser.add_argument("method")
-    parser.add_argument("--candidates", type=int, default=18)
     arguments = parser.parse_args()
     task, rng = TASKS[arguments.task], random.Random(0)
-    choices = CHOICES | TASK_CHOICES[arguments.task]
+    choices = CHOICES[arguments.task]
     field = [
         ({key: rng.choice(values) for key, values in choices.items()}, [])
-        for _ in range(arguments.candidates)
+        for _ in range(CANDIDATES[arguments.task])
     ]
     for seeds in ROUNDS:
         for settings, steps in field:

@@ -22,7 +22,7 @@ from symtorch.experiment.dqn.training import train_stack
 from symtorch.experiment.folder import RunFolder
 from symtorch.experiment.jobs import Job, run_jobs
 from symtorch.experiment.report import print_table, progress_bar, say
-from symtorch.experiment.task import find_symmetry, make_env
+from symtorch.experiment.task import discovery_steps, find_symmetry, make_env
 from symtorch.symmetry import NoKnownSymmetry, Symmetry
 
 Config = DQNConfig
@@ -63,6 +63,7 @@ def run(config: Config, folder: RunFolder) -> None:
             "env": config.env,
             "method": method,
             "symmetry_order": order,
+            "discovery_steps": discovery_steps(symmetry),
             "threshold": threshold,
             "seeds": seeds,
         }

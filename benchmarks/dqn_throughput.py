@@ -1,0 +1,167 @@
+"""Steps a second beside Stable-Baselines3 and SBX: python benchmarks/dqn_throughput.py [CASE ...].
+
+Every contestant makes the same updates, in a fresh process, and only steps after the warm-up count.
+symtorch runs as `train.py` does, TensorBoard included, and its clock covers the warm-up and the
+loading of its compiled code. A peer's clock starts after its first updates, so that compilation is
+left out, and SB3 gets whichever is quicker of one thread and all.
+"""
+
+import argparse
+import os
+import time
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
+from tempfile import TemporaryDirectory
+from typing import Any, NamedTuple
+
+import gymnasium
+import numpy as np
+import torch
+from dqn_peers import make_peer
+from dqn_protocol import CONFIGS
+from gymnasium.spaces import Box, Dict
+from gymnasium.wrappers import TransformObservation
+
+import symtorch
+from symtorch.experiment.config import load_config
+from symtorch.experiment.report import console, print_table
+from symtorch.experiment.run import run_experiment
+
+CORES = sorted(os.sched_getaffinity(0))
+NARROW = "agent.hidden=[64,64]"
+
+
+def dict_cartpole() -> gymnasium.Env:
+    space = Dict(cart=Box(-np.inf, np.inf, (2,)), pole=Box(-np.inf, np.inf, (2,)))
+    return TransformObservation(
+        gymnasium.make("CartPole-v1"), lambda x: {"cart": x[:2], "pole": x[2:]}, space
+    )
+
+
+def pixel_grid() -> gymnasium.Env:
+    def enlarge(planes: np.ndarray) -> np.ndarray:
+        return (255 * planes).astype(np.uint8).repeat(12, 1).repeat(12, 2)
+
+    return TransformObservation(
+        gymnasium.make("symtorch/GridGoal-v0"), enlarge, Box(0, 255, (2, 84, 84), np.uint8)
+    )
+
+
+gymnasium.register("DictCartPole-v0", dict_cartpole)
+gymnasium.register("PixelGrid-v0", pixel_grid)
+
+
+class Case(NamedTuple):
+    zoo: str
+    steps: int
+    overrides: tuple[str, ...] = ()
+    sbx: bool = False
+    random: bool = False
+    own_module: bool = False
+
+    def config(self, *more: str) -> Any:
+        fixed = f"steps={self.steps}", "eval.every=0"
+        return load_config([str(CONFIGS / f"zoo_{self.zoo}.yaml"), *fixed, *self.overrides, *more])
+
+
+CNN = ("env=PixelGrid-v0", "agent.hidden=[512]", "agent.batch_size=32", "agent.buffer_size=2000")
+CASES = {
+    "cartpole-64": Case("cartpole", 25_600, (NARROW,), sbx=True, random=True),
+    "cartpole-256": Case("cartpole", 25_600, sbx=True, random=True),
+    "acrobot-64": Case("acrobot", 8000, (NARROW,), sbx=True, random=True),
+    "acrobot-256": Case("acrobot", 4000, sbx=True, random=True),
+    "16-seeds-64": Case("cartpole", 7680, (NARROW, "seeds=16"), sbx=True),
+    "own-module-64": Case("cartpole", 10_240, (NARROW,), own_module=True),
+    "prioritised-64": Case("cartpole", 10_240, (NARROW, "agent.prioritised=true")),
+    "dict-64": Case("cartpole", 10_240, (NARROW, "env=DictCartPole-v0")),
+    "cnn": Case("acrobot", 1200, (*CNN, "agent.updates=1")),
+}
+
+
+def steps_per_update(config: Any) -> float:
+    return config.agent.train_every / config.agent.updates
+
+
+def ours(case: Case, *more: str) -> tuple[float, int]:
+    """Steps a second over all seeds, and each seed's updates."""
+    console.quiet = True
+    with TemporaryDirectory() as out:
+        config = case.config(f"out={out}", *more)
+        seeds = run_experiment(config).read_summary()["seeds"]
+    updates, seconds = seeds[0]["updates"], max(each["train_seconds"] for each in seeds)
+    return len(seeds) * updates * steps_per_update(config) / seconds, updates
+
+
+def ours_with_own_module(case: Case) -> tuple[float, int]:
+    config, nn = case.config(), torch.nn
+    module = nn.Sequential(
+        nn.Linear(4, 64), nn.ReLU(), nn.Linear(64, 64), nn.ReLU(), nn.Linear(64, 2)
+    )
+    agent = symtorch.DQN(config.env, network=module, **config.agent.model_dump())
+    start = time.perf_counter()
+    agent.learn(config.steps)
+    return agent.updates * steps_per_update(config) / (time.perf_counter() - start), agent.updates
+
+
+def peer(
+    library: str, case: Case, seeds: list[int], cores: list[int], threads: int
+) -> tuple[float, int]:
+    os.sched_setaffinity(0, cores)
+    torch.set_num_threads(threads)
+    config, seconds, timed = case.config(), 0.0, 0
+    for seed in seeds:
+        model = make_peer(
+            library, gymnasium.make(config.env), seed, config.steps, **config.agent.model_dump()
+        )
+        start: list[float] = []
+
+        def start_when_warm(*_: Any, model: Any = model, start: list[float] = start) -> bool:
+            if not start and model._n_updates >= 2 * config.agent.updates:
+                start += [time.perf_counter(), model._n_updates]
+            return True
+
+        model.learn(config.steps, callback=start_when_warm)
+        seconds, timed = (
+            seconds + time.perf_counter() - start[0],
+            timed + model._n_updates - start[1],
+        )
+    return timed * steps_per_update(config) / seconds, model._n_updates
+
+
+def at_once(*calls: tuple[Any, ...]) -> tuple[float, int]:
+    """Run each call in a fresh process, and add up their speeds."""
+    with ProcessPoolExecutor(len(calls), get_context("spawn")) as pool:
+        results = [each.result() for each in [pool.submit(*call) for call in calls]]
+    return sum(speed for speed, _ in results), results[0][1]
+
+
+def measure(name: str, case: Case) -> dict[str, Any]:
+    speed, updates = at_once((ours_with_own_module if case.own_module else ours, case))
+    row = {"case": name, "updates": updates, "symtorch": round(speed)}
+    random = at_once((ours, case, "method=random"))[0] if case.random else None
+    row["method=random"] = random and f"{random:.0f} ({random / speed - 1:+.0%})"
+    seeds = case.config().seed_list
+    for label, library in (("SB3", "stable_baselines3"), ("SBX", "sbx")):
+        if library == "sbx" and not case.sbx:
+            row[label] = None
+            continue
+        if len(seeds) > 1:
+            shares = [(seeds[i :: len(CORES)], [core], 1) for i, core in enumerate(CORES)]
+            theirs, their_updates = at_once(*((peer, library, case, *each) for each in shares))
+        else:
+            threads = (1,) if library == "sbx" else (1, len(CORES))
+            theirs, their_updates = max(
+                at_once((peer, library, case, seeds, CORES, n)) for n in threads
+            )
+        assert their_updates == updates, (label, their_updates, updates)
+        row[label] = f"{theirs:.0f} ({speed / theirs:.1f}x)"
+    return row
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("cases", nargs="*", default=list(CASES), help=", ".join(CASES))
+    at_once((ours, CASES["prioritised-64"], "steps=1280"))  # fills the compilation cache
+    print_table(
+        "Steps a second", [measure(name, CASES[name]) for name in parser.parse_args().cases]
+    )

@@ -1,0 +1,30 @@
+"""The methods on a task that nothing was tuned on: python benchmarks/dqn_untuned.py.
+
+MinAtar Breakout at a fixed budget, with the default settings but for one update in 8 steps.
+"""
+
+from tempfile import TemporaryDirectory
+
+from dqn_protocol import RESULTS, SEEDS
+
+from symtorch.experiment.config import load_config
+from symtorch.experiment.dqn.comparison import compare
+from symtorch.experiment.run import run_experiment
+
+SHARED = [
+    *("env=MinAtar/Breakout-v1", f"seeds={list(SEEDS[:5])}", "steps=20000", "agent.updates=1"),
+    *("eval.every=20000", "eval.episodes=50"),
+]
+CONTESTANTS = [
+    ["method=none"],
+    ["method=none", "agent.batch_size=128"],
+    *([f"method={each}"] for each in ("random", "orbit", "equivariant")),
+]
+
+if __name__ == "__main__":
+    with TemporaryDirectory() as out:
+        runs = [
+            run_experiment(load_config([*SHARED, *own, f"out={out}/{index}"]))
+            for index, own in enumerate(CONTESTANTS)
+        ]
+        compare(runs, RESULTS / "breakout")

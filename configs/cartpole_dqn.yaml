@@ -1,0 +1,13 @@
+# CartPole with its left-right mirror. `make train` runs this.
+env: CartPole-v1
+method: equivariant
+steps: 10_000
+eval: {every: 250, episodes: 10}
+agent:
+  hidden: [128, 128]
+  dueling: false
+  n_step: 5
+  lr: 1e-3
+  tau: 0.02
+  warmup: 100
+  epsilon_steps: 1000
