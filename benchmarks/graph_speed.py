@@ -132,15 +132,15 @@ def generate(family: str, size: int) -> tuple[Tensor, int]:
 def large_row(family: str, size: int) -> dict[str, Any]:
     """Runs in a process of its own, so that the peaks of memory are this graph's."""
     graph = generate(family, size)
-    row = {"graph": family, "nodes": graph[1], "`decompose`": best_of(2, lambda: decompose(*graph))}
+    row = {"graph": family, "nodes": graph[1], "`decompose`": best_of(5, lambda: decompose(*graph))}
     row["its peak, GB"] = peak_gigabytes()
     task = Task(*graph)
-    row["ours"] = best_of(3, lambda: task.ours() @ task.rewards)
+    row["ours"] = best_of(5, lambda: task.ours() @ task.rewards)
     row["our peak, GB"] = peak_gigabytes()
-    row["no symmetry"] = best_of(3, task.without_symmetry)
+    row["no symmetry"] = best_of(5, task.without_symmetry)
     system, columns = task.system(), np.asfortranarray(task.rewards.numpy())
     runs = family != "star"  # where SuperLU's ordering takes quadratic time
-    row["`splu`"] = best_of(3, lambda: tuned_splu(system).solve(columns)) if runs else None
+    row["`splu`"] = best_of(5, lambda: tuned_splu(system).solve(columns)) if runs else None
     return row
 
 

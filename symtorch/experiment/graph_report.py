@@ -47,7 +47,7 @@ def _summary(graph: GraphFile, collapsed: CollapsedGraph, stored: int) -> dict[s
         "group order": f"{10**log10_order:,.0f}" if log10_order < 9 else f"10^{log10_order:.4f}",
         "dense SR": f"{size**2:,} numbers",
         "paper's SR": f"{collapsed.storage:.1%} of that, approximate",
-        "exact SR": f"{100 * stored / size**2:.3g}% of that ({stored:,} numbers)",
+        "exact SR": f"{100 * stored / size**2:.3g}% of that ({stored:,}), by symmetry and sparsity",
     }
 
 

@@ -7,7 +7,6 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
-from scipy.sparse.csgraph import connected_components
 from torch import Tensor
 
 from symtorch.experiment.report import figure
@@ -39,21 +38,24 @@ def draw_motifs(
 ) -> None:
     """Save the whole graph, unless it is too large, beside its commonest kinds of motif."""
     graph, colours = adjacency(edge_index, len(symmetry.orbit)), _colours(symmetry)
-    kinds = _commonest_kinds(symmetry)
-    with figure(path, 12 if kinds else 6, 6) as drawing:
+    motif = symmetry.motif.numpy()
+    kinds = [(np.flatnonzero(motif == each), copies) for each, copies in _commonest_kinds(symmetry)]
+    kinds = [(members, copies) for members, copies in kinds if len(members) <= MAX_MOTIF_DRAWN]
+    with figure(path, 12, 6) as drawing:
         halves = drawing.subfigures(1, 2 if kinds else 1, squeeze=False)[0]
-        axes = halves[0].add_subplot()
-        axes.set_title(f"{len(colours):,} nodes, {int((symmetry.motif >= 0).sum()):,} in motifs")
-        if len(colours) > (MAX_LAID_OUT if pos is None else MAX_PLOTTED):
-            _draw_note(axes, "too large to draw")
+        axes = halves[0].add_subplot(
+            title=f"{len(motif):,} nodes, {(motif >= 0).sum():,} in motifs"
+        )
+        if len(motif) > (MAX_LAID_OUT if pos is None else MAX_PLOTTED):
+            axes.text(0.5, 0.5, "too large to draw whole", ha="center", color="#777777")
+            axes.set_axis_off()
         else:
             _draw_graph(axes, graph, colours, None if pos is None else pos.numpy() * [1, -1])
-        if RARE_COLOUR in colours:
-            halves[0].supxlabel("grey: the core; black: rarer kinds of motif", fontsize="medium")
+            rare = "; black: rarer kinds of motif" if RARE_COLOUR in colours else ""
+            halves[0].supxlabel(f"grey: the core{rare}", fontsize="medium")
         columns = int(np.ceil(len(kinds) ** 0.5))
-        for place, (motif, copies) in enumerate(kinds, 1):
+        for place, (members, copies) in enumerate(kinds, 1):
             axes = halves[1].add_subplot(-(-len(kinds) // columns), columns, place)
-            members = np.flatnonzero(symmetry.motif.numpy() == motif)
             axes.set_title(f"{copies:,} × {len(members):,} nodes")
             _draw_motif(axes, graph, members, colours)
 
@@ -101,9 +103,6 @@ def _colours(symmetry: Decomposition) -> NDArray:
 
 def _draw_motif(axes: "Axes", graph: csr_array, members: NDArray, colours: NDArray) -> None:
     """A motif with, in grey, some of the nodes that it is attached to."""
-    if len(members) > MAX_MOTIF_DRAWN:
-        _draw_note(axes, "too large to draw")
-        return
     neighbours = np.union1d(graph[members].indices, graph[:, members].nonzero()[0])
     outside = np.setdiff1d(neighbours, members)[:8]
     shown = subgraph(graph, np.concatenate([members, outside]))
@@ -133,18 +132,19 @@ def _layout(graph: csr_array) -> NDArray:
 
     size = graph.shape[0]
     drawn = igraph.Graph(size, np.stack(graph.nonzero(), axis=1).tolist()).simplify()
-    start = (np.random.default_rng(0).uniform(-0.5, 0.5, (size, 2)) * size**0.5).tolist()
-    if size <= 300 and connected_components(graph, directed=False)[0] == 1:
+    if size <= 300 and drawn.is_connected():
         return np.array(drawn.layout_kamada_kawai().coords)
-    return np.array(drawn.layout_fruchterman_reingold(seed=start, niter=300).coords)
+    start = (np.random.default_rng(0).uniform(-0.5, 0.5, (size, 2)) * size**0.5).tolist()
+    pos = np.array(drawn.layout_fruchterman_reingold(seed=start, niter=300).coords)
+    if drawn.is_connected():
+        return pos
+    # Small components drift far out and would squeeze the rest, so even out the density.
+    pos -= np.median(pos, axis=0)
+    radius = np.hypot(*pos.T).clip(1e-9)
+    return pos * (np.sqrt(radius.argsort().argsort() + 0.5) / radius)[:, None]
 
 
 def _draw_sr(axes: "Axes", sr: Tensor, name: str) -> None:
     axes.imshow(sr.log1p().numpy(), cmap="magma", vmin=0, vmax=2)
     axes.set(title=f"{name}, {len(sr)} × {len(sr)}", xticks=[], yticks=[])
     axes.spines[:].set_visible(False)
-
-
-def _draw_note(axes: "Axes", note: str) -> None:
-    axes.text(0.5, 0.5, note, ha="center", va="center", color="#777777")
-    axes.set_axis_off()

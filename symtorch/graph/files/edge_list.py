@@ -1,7 +1,6 @@
 """Edge lists: SNAP, KONECT, CSV and networkx, with numbered or named nodes."""
 
 import re
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -33,33 +32,37 @@ def parse_edge_list(text: str, header: bool | None, weight: str | bool | None) -
     if re.match(r"%\s*bip\b", comments):
         source, target = [f"L{name}" for name in source], [f"R{name}" for name in target]
         notes.append("bipartite, with L and R before the two sides' ids")
-    node_id, number = _number_nodes(table, source, target)
-    if len({str(name).casefold() for name in node_id}) < len(node_id):
+    node_id, places = _number_nodes(table, source + target)
+    rows, columns = places.reshape(2, -1)
+    named = [name.casefold() for name in node_id if isinstance(name, str)]
+    if len(set(named)) < len(named):
         notes.append("names that differ in case kept apart")
-    rows, columns = (np.fromiter(map(number.get, side), np.int64) for side in (source, target))
     directed = _stated_direction(comments, table, names)
     form = "edge list with a header" if titles else "edge list"
     return Listing(form, node_id, rows, columns, weights, directed, tuple(notes), lines=table.lines)
 
 
-def _number_nodes(
-    table: Table, source: list[str], target: list[str]
-) -> tuple[list[int] | list[str], dict[str, int]]:
-    """The sorted ids, and the place among them of each name in the file."""
-    names = list({*source, *target})
-    missing = set(filter(_MISSING.fullmatch, names))
-    if missing and all(is_number(name) or name in missing for name in names):
-        row = next(
-            row for row, ends in enumerate(zip(source, target, strict=True)) if missing & {*ends}
-        )
-        raise ValueError(f"line {table.lines[row]}: a node's id is missing")
-    ids = typed_ids(map(as_whole, names))
+def _number_nodes(table: Table, cells: list[str]) -> tuple[list[int] | list[str], NDArray]:
+    """The sorted ids, and the place among them of each cell: all sources, then all targets."""
+    ids = typed_ids(cells)
     if isinstance(ids[0], str):
-        ids = names
-        table.refuse_comments_that_may_be_rows()
-    node_id: list[Any] = sorted(set(ids))
-    place = {each: index for index, each in enumerate(node_id)}
-    return node_id, {name: place[each] for name, each in zip(names, ids, strict=True)}
+        ids = typed_ids(map(as_whole, cells))
+    if isinstance(ids[0], int):
+        distinct, places = np.unique(ids, return_inverse=True)
+        return distinct.tolist(), places
+    names = sorted(set(cells))
+    if missing := _missing_numbers(names):
+        row = min(cells.index(name) % len(table.rows) for name in missing[:10])
+        raise ValueError(f"line {table.lines[row]}: a node's id is missing")
+    table.refuse_comments_that_may_be_rows()
+    place = {name: index for index, name in enumerate(names)}
+    return names, np.array([place[cell] for cell in cells])
+
+
+def _missing_numbers(names: list[str]) -> list[str]:
+    """Marks such as NaN, if all the other names are numbers."""
+    words = [name for name in names if not is_number(name)]
+    return words if all(map(_MISSING.fullmatch, words)) else []
 
 
 def _without_attribute_dicts(text: str) -> str:

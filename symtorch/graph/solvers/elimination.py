@@ -44,9 +44,8 @@ class Elimination:
         self._bounds = [0, *accumulate(len(each.nodes) for each in rounds), size]
         self._factors: list[Entries] = []
         if rounds:
-            place = torch.empty_like(self.order).scatter_(
-                0, self.order, torch.arange(size).to(nodes)
-            )
+            place = torch.empty_like(self.order)
+            place[self.order] = torch.arange(size, device=place.device)
             lower = Entries.join([each.lower for each in rounds]).renumber(place)
             upper = Entries.join([each.upper for each in rounds]).renumber(place)
             self._factors = [lower.coalesce(size), upper.coalesce(size)]
