@@ -1,7 +1,6 @@
 """Tables III and IV and Figures 3 and 4 of Matei et al.: SARSA with and without its mirror."""
 
 from collections.abc import Callable, Sequence
-from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -50,8 +49,8 @@ def run(config: Config, folder: RunFolder) -> None:
         raise ValueError(f"seeds times episodes is past the limit of {MAX_EPISODES:,}")
     with progress_bar("trials", count * len(PUBLISHED)) as show:
         for algorithm, space in PUBLISHED:
-            progress = partial(_after, show, count * len(results))
-            results[algorithm, space] = trials = _trials(config, algorithm, space, progress)
+            trials = _trials(config, algorithm, space, lambda x: show(count * len(results) + x))
+            results[algorithm, space] = trials
             _log(folder.path / f"{algorithm}_space_{space}", trials, config.log_every)
     rows = [_row(*key, trials) for key, trials in results.items()]
     gains = [_gain(space, *(results[name, space] for name in TITLES)) for space in ACTION_SPACES]
@@ -94,10 +93,6 @@ def compare(folders: Sequence[RunFolder], out: Path) -> None:
     ]
     write_csv(out / "claim.csv", claims)
     print_table(f"In how many of {len(folders)} settings modified SARSA has ... failures", claims)
-
-
-def _after(show: Callable[[float], None], before: int, done: int) -> None:
-    show(before + done)
 
 
 def _trials(config: Config, algorithm: str, space: int, progress: Callable[[int], None]) -> Trials:
