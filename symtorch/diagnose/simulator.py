@@ -57,8 +57,8 @@ class Simulator:
             for entry, values in enumerate(states.T)
             if (reader := _affine_reader(obs, values) or _angle_reader(obs, values))
         }
-        # An observation that clips an entry does not tell the state that it came from.
-        misread = np.abs(np.sin((self._states_for(real, np.arange(len(real))) - states) / 2))
+        # An observation that clips or wraps an entry does not tell the state that it came from.
+        misread = np.abs(self._states_for(real, np.arange(len(real))) - states)
         self._legible = np.flatnonzero(misread.max(1) < 1e-4)
         self._rows = self._legible[:0]
         self.real = real
