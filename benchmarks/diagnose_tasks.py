@@ -1,4 +1,4 @@
-"""Disguised tasks and faulty maps, for the benchmarks of `verify` and `discover`."""
+"""Disguised tasks and faulty maps, for the tests and benchmarks of the checks."""
 
 from typing import Any
 
