@@ -14,7 +14,7 @@ import yaml
 from filelock import FileLock, Timeout
 
 from symtorch.experiment.config import CONFIG_FILE, ExperimentConfig, dotted
-from symtorch.text import read_yaml
+from symtorch.text import parse_yaml, read_yaml
 
 SUMMARY_FILE = "summary.json"
 LOCK_FILE = ".lock"
@@ -98,7 +98,7 @@ def claim_folder(config: ExperimentConfig) -> Iterator[RunFolder]:
     with held:
         if check_reuse(folder, config):
             (folder.path / SUMMARY_FILE).unlink(missing_ok=True)
-        values = config.model_dump(mode="json") | {"out": None, "resume": False}
+        values = config.model_dump() | {"out": None, "resume": False}
         with atomic_write(folder.path / CONFIG_FILE) as file:
             yaml.safe_dump(values, file, encoding="utf-8", sort_keys=False, allow_unicode=True)
         try:
@@ -125,7 +125,7 @@ def check_reuse(folder: RunFolder, config: ExperimentConfig) -> bool:
         )
     old, new = (
         dotted({key: value for key, value in values.items() if key not in FREE_KEYS})
-        for values in (stored, config.model_dump(mode="json"))
+        for values in (stored, parse_yaml(yaml.safe_dump(config.model_dump()), "the config"))
     )
     changed = [key for key in old | new if old.get(key) != new.get(key)]
     refused = [
@@ -148,11 +148,19 @@ def _holds_only(folder: RunFolder, *names: str) -> bool:
 
 def _default_folder(config: ExperimentConfig) -> Path:
     """A new folder for a run; for a sweep, the same folder each time, so that it is continued."""
-    words = str(getattr(config, "env", config.experiment))
-    name = "".join(each if each.isalnum() else "-" for each in words.lower())
-    if config.sweep:
-        settings = config.model_dump_json(exclude=FREE_KEYS - {"sweep"})
-        return Path("runs", f"{name}-sweep-{short_hash(settings)}")
-    stem = f"{name}-{datetime.now():%Y%m%d-%H%M%S}"
+    name = str(getattr(config, "env", config.experiment))
+    if not config.sweep:
+        return new_folder(name)
+    settings = config.model_dump_json(exclude=FREE_KEYS - {"sweep"})
+    return Path("runs", f"{_slug(name)}-sweep-{short_hash(settings)}")
+
+
+def new_folder(name: str) -> Path:
+    """An unused path in `runs/`, from a name and the time."""
+    stem = f"{_slug(name)}-{datetime.now():%Y%m%d-%H%M%S}"
     paths = (Path("runs", f"{stem}-{n}" if n > 1 else stem) for n in itertools.count(1))
     return next(path for path in paths if not path.exists())
+
+
+def _slug(name: str) -> str:
+    return "".join(each if each.isalnum() else "-" for each in name.lower())

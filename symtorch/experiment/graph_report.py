@@ -1,10 +1,10 @@
 """What `symtorch graph` prints and writes."""
 
-from datetime import datetime
 from pathlib import Path
 
 from torch import Tensor
 
+from symtorch.experiment.folder import new_folder
 from symtorch.experiment.motif_figures import draw_motifs
 from symtorch.experiment.report import say, write_csv
 from symtorch.graph import CollapsedGraph, collapse_motifs, greedy_policy, successor_representation
@@ -15,7 +15,7 @@ def report_graph(
     graph: GraphFile, file: Path, reward_file: Path | None, gamma: float, out: Path | None
 ) -> None:
     """Print the summary, save ``motifs.png`` and, given rewards, ``values.csv``."""
-    out = out or Path("runs", f"{file.stem}-{datetime.now():%Y%m%d-%H%M%S}")
+    out = out or new_folder(file.stem)
     picture, table = out / "motifs.png", out / "values.csv"
     if reward_file and table.resolve() in (file.resolve(), reward_file.resolve()):
         raise ValueError(f"{table} is an input and would be overwritten: choose another --out")

@@ -22,7 +22,7 @@ def plan_runs(config: ExperimentConfig, sweep_folder: Path) -> list[ExperimentCo
         raise ValueError(f"the sweep has {count:,} runs, past the limit of {MAX_RUNS:,}")
     if fixed := sorted(set(config.sweep) & {*FREE_KEYS, "experiment"}):
         raise ValueError(f"sweep: {', '.join(fixed)} cannot vary within a sweep")
-    base = config.model_dump(mode="json", exclude={"sweep", "launcher", "ray_address"})
+    base = config.model_dump(exclude={"sweep", "launcher", "ray_address"})
     runs = {}
     for values in itertools.product(*config.sweep.values()):
         chosen = dict(zip(config.sweep, values, strict=True))

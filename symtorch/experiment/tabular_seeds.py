@@ -9,12 +9,11 @@ from typing import Annotated, Any, Literal
 
 import numpy as np
 from gymnasium import Env
-from pydantic import Field, NonNegativeFloat, PositiveInt
+from pydantic import Field, PositiveInt
 
 from symtorch.experiment.board import Board
-from symtorch.experiment.dqn.config import EvalSettings
 from symtorch.experiment.folder import RunFolder, atomic_write, write_json
-from symtorch.experiment.task import TaskConfig, make_env
+from symtorch.experiment.task import EvalSettings, TaskConfig, make_env
 from symtorch.graph import FiniteMDP
 from symtorch.settings import AnyCase
 from symtorch.symmetry import Symmetry
@@ -39,8 +38,6 @@ class TabularConfig(TaskConfig):
     steps: PositiveInt = 100_000
     grid: int | list[int | list[float]] | None = None
     dynamics_only: bool = False
-    check: bool = True
-    tolerance: NonNegativeFloat | None = None
     eval: TabularEval = Field(default_factory=TabularEval)
     agent: TabularSettings = Field(default_factory=TabularSettings)
 

@@ -1,16 +1,29 @@
 """The environment and the symmetry that a config names."""
 
 from importlib import import_module
+from pathlib import Path
 from typing import Any
 
 import gymnasium
-from pydantic import Field
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveInt, field_validator
 
 from symtorch.diagnose import DiscoveredSymmetry, discover
 from symtorch.diagnose.verification import STEPS
 from symtorch.experiment.config import ExperimentConfig
+from symtorch.experiment.folder import RunFolder, atomic_write
 from symtorch.experiment.report import progress_bar, say
+from symtorch.settings import Settings
 from symtorch.symmetry import Symmetry, known_symmetry, load_symmetry
+from symtorch.text import read_yaml
+
+SYMMETRY_WORDS = ("auto", "discover", "orbits")
+DISCOVERED_FILE = "symmetry.yaml"
+
+
+class EvalSettings(Settings):
+    every: NonNegativeInt = 1000
+    episodes: PositiveInt = 10
+    threshold: float | None = None
 
 
 class TaskConfig(ExperimentConfig):
@@ -19,6 +32,25 @@ class TaskConfig(ExperimentConfig):
     env: str = "CartPole-v1"
     env_kwargs: dict[str, Any] = Field(default_factory=dict)
     symmetry: str | dict[str, Any] = "auto"
+    check: bool = True
+    tolerance: NonNegativeFloat | None = None
+
+    @field_validator("symmetry", mode="before")
+    @classmethod
+    def _inline_the_file(cls, symmetry: Any) -> Any:
+        """A run then keeps the symmetry that it trained with, wherever it is resumed or played."""
+        if not isinstance(symmetry, str):
+            return symmetry
+        if symmetry.lower() in SYMMETRY_WORDS:
+            return symmetry.lower()
+        if not Path(symmetry).is_file():
+            raise ValueError(
+                f"there is no file {symmetry}, nor is it one of {', '.join(SYMMETRY_WORDS)}. "
+                "To train without a symmetry, use method=none"
+            )
+        if not isinstance(declared := read_yaml(symmetry), dict):
+            raise ValueError(f"{symmetry} must hold `key: value` lines, such as `generators:`")
+        return declared
 
 
 def make_env(env_id: str, **kwargs: Any) -> gymnasium.Env[Any, Any]:
@@ -59,19 +91,22 @@ def _without_text(env: gymnasium.Env[Any, Any]) -> gymnasium.Env[Any, Any]:
     return import_module("minigrid.wrappers").DictObservationSpaceWrapper(env)
 
 
-def find_symmetry(config: TaskConfig, env: gymnasium.Env[Any, Any]) -> Symmetry:
+def find_symmetry(config: TaskConfig, env: gymnasium.Env[Any, Any], folder: RunFolder) -> Symmetry:
     """The symmetry that `config.symmetry` names; `auto` may raise `NoKnownSymmetry`.
 
-    `discover` steps `env`, with a fixed seed, so a resumed run finds the same group again.
+    `discover` steps `env`, with a fixed seed, so a resumed run finds the same group again. It is
+    written to the folder.
     """
     if config.symmetry == "discover":
         with progress_bar("discovering", STEPS) as show:
             found = discover(env, progress=show)
+        with atomic_write(folder.path / DISCOVERED_FILE) as file:
+            file.write(found.to_yaml().encode())
         say(f"Discovered a group of order {found.order} in {found.steps:,} steps")
         return found
-    if config.symmetry == "auto":
-        return known_symmetry(env)
-    return load_symmetry(config.symmetry, env)
+    if config.symmetry == "orbits":
+        raise ValueError("symmetry=orbits gives orbits of table entries, for experiment=tabular")
+    return known_symmetry(env) if config.symmetry == "auto" else load_symmetry(config.symmetry, env)
 
 
 def discovery_steps(symmetry: Symmetry | None) -> int:

@@ -65,7 +65,7 @@ def test_the_saved_policy_is_the_best_evaluated(tmp_path):
         (["env=Pendulum-v1"], "needs Discrete actions"),
         (["env=MountainCar-v0", "method=orbit"], "method=orbit needs a symmetry"),
         (["env_kwargs.wind=1"], "env_kwargs do not fit"),
-        (["symmetry=nowhere.yaml"], "cannot read nowhere.yaml"),
+        (["symmetry=nowhere.yaml"], "no file nowhere.yaml"),
         (["agent.buffer_size=1e12"], "GiB"),
     ],
 )
@@ -185,3 +185,12 @@ for name, (obs, actions) in torch.load("cases.pt").items():
     assert exported(torch.utils._pytree.tree_map(lambda x: x[:1], obs)) == actions[0]
 """
     subprocess.run([sys.executable, "-c", program], cwd=tmp_path, check=True)
+
+
+def test_a_run_keeps_its_symmetry_file_and_resumes_without_it(tmp_path):
+    path = tmp_path / "mirror.yaml"
+    path.write_text("generators: [{obs: {negate: all}, action: {swap: [0, 1]}}]")
+    assert train(tmp_path / "run", f"symmetry={path}", "steps=300") == 0
+    path.unlink()
+    assert main(["train", f"out={tmp_path / 'run'}", "resume=true", "steps=400"]) == 0
+    assert json.loads((tmp_path / "run/summary.json").read_text())["symmetry_order"] == 2

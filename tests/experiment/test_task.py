@@ -1,17 +1,20 @@
 import pytest
 from gymnasium.spaces import flatdim
 
+import symtorch
+from symtorch.experiment.folder import RunFolder
 from symtorch.experiment.task import TaskConfig, discovery_steps, find_symmetry, make_env
 
 
-def test_discovery_reports_the_steps_that_it_took():
+def test_discovery_reports_the_steps_that_it_took(tmp_path):
     env = make_env("CartPole-v1")
     taken, step = [], env.step
     env.step = lambda action: taken.append(action) or step(action)
-    found = find_symmetry(TaskConfig(symmetry="discover"), env)
+    found = find_symmetry(TaskConfig(symmetry="discover"), env, RunFolder(tmp_path))
     assert found.order == 2
     assert discovery_steps(found) == len(taken) <= 50_000
-    assert discovery_steps(find_symmetry(TaskConfig(), env)) == 0
+    assert discovery_steps(find_symmetry(TaskConfig(), env, RunFolder(tmp_path))) == 0
+    assert symtorch.load_symmetry(tmp_path / "symmetry.yaml", env).order == 2
 
 
 @pytest.mark.parametrize(

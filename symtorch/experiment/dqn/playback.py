@@ -18,7 +18,7 @@ from symtorch.experiment.dqn.config import DQNConfig
 from symtorch.experiment.dqn.storage import load_policy, policy_files
 from symtorch.experiment.folder import RunFolder, atomic_write
 from symtorch.experiment.statistics import bootstrap
-from symtorch.experiment.task import find_symmetry, make_env
+from symtorch.experiment.task import DISCOVERED_FILE, find_symmetry, make_env
 from symtorch.integrations.gymnasium import MirrorEnv
 from symtorch.symmetry import NoKnownSymmetry
 
@@ -32,7 +32,7 @@ def evaluate_run(path: Path, episodes: int, seed: int) -> list[dict[str, Any]]:
     files = policy_files(path)
     config = _config_of(files[0])
     tasks = {"return": partial(make_env, config.env, **config.env_kwargs)}
-    tasks |= _mirrored(config, tasks["return"])
+    tasks |= _mirrored(config, tasks["return"], _folder_of(files[0]))
     # Training draws its episodes' seeds from below the limit, so these are new.
     reset_seeds = SEED_LIMIT + np.random.default_rng(seed).integers(SEED_LIMIT, size=(1, episodes))
     rows: list[dict[str, Any]] = [
@@ -77,14 +77,22 @@ def _frame(env: Env[Any, Any]) -> Image.Image:
     return Image.fromarray(pixels).quantize(64, Image.Quantize.FASTOCTREE)
 
 
+def _folder_of(policy_file: Path) -> RunFolder:
+    return RunFolder(policy_file.absolute().parents[1])
+
+
 def _config_of(policy_file: Path) -> DQNConfig:
-    return DQNConfig.model_validate(RunFolder(policy_file.absolute().parents[1]).read_config())
+    return DQNConfig.model_validate(_folder_of(policy_file).read_config())
 
 
-def _mirrored(config: DQNConfig, make: Callable[[], Env[Any, Any]]) -> dict[str, Any]:
+def _mirrored(
+    config: DQNConfig, make: Callable[[], Env[Any, Any]], folder: RunFolder
+) -> dict[str, Any]:
+    if config.symmetry == "discover":
+        config = config.model_copy(update={"symmetry": folder.path / DISCOVERED_FILE})
     with closing(make()) as env:
         try:
-            symmetry = find_symmetry(config, env)
+            symmetry = find_symmetry(config, env, folder)
         except NoKnownSymmetry:
             return {}
     if symmetry.order in (None, 1):

@@ -39,7 +39,7 @@ def run(config: Config, folder: RunFolder) -> None:
         discrete_actions(env.action_space)
         at_once = sum(sorted(map(len, stacks))[-cores:])
         check_memory(env.observation_space, config.agent.buffer_size, at_once)
-        symmetry = _symmetry(config, env)
+        symmetry = _symmetry(config, env, folder)
         threshold = config.eval.threshold
         if threshold is None and env.spec is not None:
             threshold = env.spec.reward_threshold
@@ -75,9 +75,9 @@ def _offset(show: Callable[[float], None], before: int, done: float) -> None:
     show(before + done)
 
 
-def _symmetry(config: Config, env: Env[Any, Any]) -> Symmetry | None:
+def _symmetry(config: Config, env: Env[Any, Any], folder: RunFolder) -> Symmetry | None:
     try:
-        symmetry = copy.copy(find_symmetry(config, env))
+        symmetry = copy.copy(find_symmetry(config, env, folder))
     except NoKnownSymmetry as error:
         if config.method not in ("auto", "none"):
             raise NoKnownSymmetry(

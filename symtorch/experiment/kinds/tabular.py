@@ -31,7 +31,7 @@ SHOWN = ("seed", "env_steps", "steps_to_solve", "final_return", "train_seconds")
 
 def run(config: Config, folder: RunFolder) -> None:
     with closing(make_env(config.env, **config.env_kwargs)) as env:
-        symmetry = _symmetry(config, env)
+        symmetry = _symmetry(config, env, folder)
         learner = build_learner(config, env, symmetry)
         spent = _check(config, learner.symmetry, env)
     states, actions = learner.shape
@@ -66,7 +66,9 @@ def compare(folders: Sequence[RunFolder], out: Path) -> None:
     _draw(out / "comparison.png", runs)
 
 
-def _symmetry(config: Config, env: Env[Any, Any]) -> Symmetry | np.ndarray | None:
+def _symmetry(
+    config: Config, env: Env[Any, Any], folder: RunFolder
+) -> Symmetry | np.ndarray | None:
     if config.method == "none":
         return None
     if config.symmetry == "orbits":
@@ -75,7 +77,7 @@ def _symmetry(config: Config, env: Env[Any, Any]) -> Symmetry | np.ndarray | Non
         say(f"{pairs:,} pairs, {orbits:,} orbits, a group of order 10^{found.log10_order:.1f}")
         return found.pair.numpy()
     try:
-        return find_symmetry(config, env)
+        return find_symmetry(config, env, folder)
     except NoKnownSymmetry as error:
         hint = ". symmetry=orbits reads one from the table P" * hasattr(env.unwrapped, "P")
         if config.method != "auto":
