@@ -19,6 +19,8 @@ if TYPE_CHECKING:
 
 # Markup is off, because messages and cells hold users' text.
 console = Console(markup=False, highlight=False, emoji=False)
+if not console.is_terminal:
+    console.width = 200
 
 
 def say(message: str) -> None:
@@ -37,12 +39,13 @@ def progress_bar(label: str, total: float | None) -> Iterator[Callable[[float], 
 
 def print_table(title: str, rows: Sequence[Mapping[str, Any]]) -> None:
     """Print rows that share their keys, with floats to four digits."""
-    table = Table(title=title, title_justify="left", box=box.SIMPLE_HEAD)
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False)
     for name in rows[0]:
-        table.add_column(name, overflow="fold")
+        table.add_column(name.replace("_", " "), overflow="fold")
     for row in rows:
         table.add_row(*map(_cell, row.values()))
-    console.print(table, width=None if console.is_terminal else 200, crop=False)
+    console.print(f"\n{title}", style="bold", soft_wrap=True)
+    console.print(table, "")
 
 
 def _cell(value: Any) -> str:

@@ -81,5 +81,8 @@ def export_policy(policy: Policy, path: str | PathLike[str]) -> None:
     rows = torch.export.Dim("rows")
     shapes = join(policy.observation_space, repeat({0: rows}))
     program = torch.export.export(policy, (example,), dynamic_shapes=(shapes,))
+    # The weights are views of larger tensors, which the archive would hold whole.
+    for name, constant in program.constants.items():
+        program.constants[name] = constant.detach().clone()
     with atomic_write(Path(path)) as file:
         torch.export.save(program, file)

@@ -45,7 +45,8 @@ def run(config: Config, folder: RunFolder) -> None:
             threshold = env.spec.reward_threshold
     method = choose_method(None if config.method == "auto" else config.method, symmetry)
     order = symmetry.order if symmetry else 1
-    say(f"{config.env}: method={method}, with a symmetry of order {order or 'infinity'}")
+    group = "" if method == "none" else f", with a group of order {order or 'infinity'}"
+    say(f"{config.env}: method={method}{group}")
     say(f"Watch with: tensorboard --logdir {shlex.quote(str(folder.path))}")
     jobs: list[Job] = [
         partial(train_stack, config, symmetry, method, folder, each) for each in stacks
