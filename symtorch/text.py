@@ -12,6 +12,10 @@ import yaml
 MAX_YAML_BYTES = 2**21
 MAX_YAML_DEPTH = 32
 MAX_YAML_VALUES = 500_000
+_HINTS = {
+    "\t": "indent with spaces or with tabs, not both",
+    "mapping values": "every line up to here must read `key: value`, and a title must begin with #",
+}
 
 
 class _Loader(yaml.CSafeLoader):
@@ -46,28 +50,39 @@ def read_yaml(path: str | PathLike[str]) -> Any:
         raise ValueError(f"cannot read {path}: {error.strerror}") from None
     if len(content) > MAX_YAML_BYTES:
         raise ValueError(f"{path} is larger than the limit of {MAX_YAML_BYTES >> 20} MiB")
-    return parse_yaml(content, str(path))
-
-
-def parse_yaml(content: str | bytes, source: str) -> Any:
-    """Parse YAML as plain data; `source` names it in errors."""
     try:
-        _check_limits(content)
-        return yaml.load(content, _Loader)
+        return parse_yaml(content.decode("utf-8-sig"), str(path))
+    except UnicodeDecodeError:
+        raise ValueError(f"{path} is not UTF-8 text: save it as UTF-8") from None
+
+
+def parse_yaml(text: str, source: str) -> Any:
+    """Parse YAML as plain data; `source` names it in errors."""
+    # YAML forbids indenting with tabs, but it is unambiguous where no line begins with a space.
+    if not re.search(r"^ +\S", text, re.MULTILINE):
+        text = re.sub(r"^\t+", lambda tabs: "    " * len(tabs[0]), text, flags=re.MULTILINE)
+    try:
+        _check_limits(text)
+        return yaml.load(text, _Loader)
     except yaml.MarkedYAMLError as error:
-        line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
-        hint = " (indent with spaces, not tabs)" if "any token" in str(error.problem) else ""
-        raise ValueError(f"{source}{line}: {error.problem}{hint}") from None
+        index = error.problem_mark.line if error.problem_mark else 0
+        line = "".join(text.splitlines()[index : index + 1])
+        hint = next(
+            (f" ({hint})" for cue, hint in _HINTS.items() if cue in f"{error.problem}{line}"), ""
+        )
+        raise ValueError(
+            f"{source}, line {index + 1}, {line!r:.60}: {error.problem}{hint}"
+        ) from None
     except yaml.reader.ReaderError as error:
-        raise ValueError(f"{source} is not UTF-8 text: {error.reason}") from None
+        raise ValueError(f"{source} is not text: {error.reason}") from None
 
 
-def _check_limits(content: str | bytes) -> None:
+def _check_limits(text: str) -> None:
     """Measure depth and size with aliases expanded, before anything is built."""
     anchored: dict[str | None, tuple[int, int]] = {}
     parents: list[list[Any]] = []  # anchor, values before it, deepest level within it
     values = 0
-    for event in yaml.parse(content, _Loader):
+    for event in yaml.parse(text, _Loader):
         size, depth = 1, len(parents)
         if isinstance(event, yaml.CollectionStartEvent):
             parents.append([event.anchor, values, depth])

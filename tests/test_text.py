@@ -19,21 +19,31 @@ def test_numbers_read_as_people_write_them():
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        ("a: 1\nb: 2\na: 3", "line 3: the key 'a' appears twice"),
-        ("a:\n\tb: 1", "line 2.*tabs"),
+        ("a: 1\nb: 2\na: 3", "line 3, 'a: 3': the key 'a' appears twice"),
+        ("My config\na: 1", "line 2.*title"),
+        ("a:\n  b: 1\n\tc: 2", "line 3.*tabs"),
         ("[" * 100_000, "nesting"),
         ("[" * 40 + "]" * 40, "limit"),
         (LAUGHS, "limit"),
         (CHAIN, "limit"),
         ("&a [*a]", "limit"),
         ("!!python/object/apply:print [1]", "constructor"),
-        (b"a: \xe9\n", "UTF-8"),
     ],
     ids=lambda value: str(value)[:12],
 )
 def test_bad_yaml_is_refused_with_its_cause(text, cause):
     with pytest.raises(ValueError, match=cause):
         parse_yaml(text, "it")
+
+
+def test_a_file_indented_with_tabs_alone_reads_as_one_with_spaces():
+    assert parse_yaml("a:\n\t- b: 1\n\t  c:\n\t\td: 2", "it") == {"a": [{"b": 1, "c": {"d": 2}}]}
+
+
+def test_another_encoding_is_named(tmp_path):
+    (tmp_path / "old.yaml").write_bytes(b"a: \xe9")
+    with pytest.raises(ValueError, match="UTF-8"):
+        read_yaml(tmp_path / "old.yaml")
 
 
 def test_an_oversized_file_is_refused(tmp_path):

@@ -119,9 +119,9 @@ def dotted(values: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
 
 
 def _read(path: str) -> dict[str, Any]:
-    values = read_yaml(path) or {}
+    values = read_yaml(path)
     if not isinstance(values, dict):
-        raise ValueError(f"{path} must hold `key: value` lines")
+        raise ValueError(f"{path} holds no `key: value` lines")
     return with_overrides({}, {str(key): value for key, value in values.items()})
 
 
