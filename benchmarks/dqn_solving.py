@@ -94,7 +94,7 @@ def main() -> None:
                 "contestant": label,
                 "solved": f"{np.isfinite(steps).sum()}/{len(seeds)}",
                 "steps": f"{median:.0f}".replace("inf", f">{budget}"),
-                "fewer than none": None if label == "none" else f"{gain:.1f}",
+                "fewer than none": f"{gain:.1f}" if label != "none" and gain.value else None,
                 "seconds": f"{'>' * math.isinf(median.value)}{np.median(seconds):.2f}",
             }
         )

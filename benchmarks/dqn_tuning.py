@@ -33,8 +33,9 @@ CHOICES = {
     "grid": COMMON
     | {"hidden": [[64, 64]], "n_step": [1, 2], "gamma": [0.7, 0.8, 0.9], "epsilon_end": [0.1, 0.3]},
 }
-CANDIDATES = {"cartpole": 18, "acrobot": 18, "lunarlander": 9, "grid": 9}
-ROUNDS = [range(1), range(1, 3), range(3, 7)]
+CANDIDATES = {"cartpole": 27, "acrobot": 18, "lunarlander": 9, "grid": 9}
+SEEDS_PER_UNIT = {"cartpole": 3}  # its runs are short, and vary the most
+ROUNDS = [(0, 1), (1, 3), (3, 7)]
 
 
 def main() -> None:
@@ -48,7 +49,8 @@ def main() -> None:
         ({key: rng.choice(values) for key, values in choices.items()}, [])
         for _ in range(CANDIDATES[arguments.task])
     ]
-    for seeds in ROUNDS:
+    unit = SEEDS_PER_UNIT.get(arguments.task, 1)
+    for seeds in (range(first * unit, stop * unit) for first, stop in ROUNDS):
         for settings, steps in field:
             steps += [
                 solve(task, seed, method=arguments.method, **settings).steps for seed in seeds

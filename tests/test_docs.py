@@ -32,4 +32,6 @@ def test_links_lead_to_files(page):
 
 def test_the_config_reference_lists_every_key_of_a_dqn_run():
     reference = (ROOT / "docs/dqn.md").read_text("utf-8")
-    assert [key for key in dotted(build_config({}).model_dump()) if f"`{key}`" not in reference] == []
+    assert [
+        key for key in dotted(build_config({}).model_dump()) if f"`{key}`" not in reference
+    ] == []

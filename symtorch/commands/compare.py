@@ -1,4 +1,4 @@
-"""Compare DQN runs: learning curves, steps to solve, and the speed-up over method=none.
+"""Compare runs: learning curves, steps to solve, and the speed-up over method=none.
 
 example:
   symtorch compare runs/plain runs/symmetric --out runs/comparison
@@ -16,7 +16,12 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> None:
-    from symtorch.experiment.dqn.comparison import compare
     from symtorch.experiment.folder import RunFolder
+    from symtorch.experiment.kinds import find_kind
 
-    compare([each for path in arguments.runs for each in RunFolder(path).runs()], arguments.out)
+    runs = [each for path in arguments.runs for each in RunFolder(path).runs()]
+    kinds = sorted({each.read_config()["experiment"] for each in runs})
+    if len(kinds) != 1 or not hasattr(find_kind(kinds[0]), "compare"):
+        raise ValueError(f"compare takes runs that are all dqn or all tabular, not {kinds}")
+    arguments.out.mkdir(parents=True, exist_ok=True)
+    find_kind(kinds[0]).compare(runs, arguments.out)

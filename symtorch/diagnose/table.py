@@ -19,7 +19,7 @@ def transition_table(env: Any) -> Mapping[int, Any] | None:
     """`P[state][action] = [(chance, next state, reward, terminated), ...]`, unless wrapped."""
     while isinstance(env, gymnasium.Wrapper) and wrapper_name(env) in TRANSPARENT:
         env = env.env
-    table = vars(env).get("P")
+    table = getattr(env, "P", None)
     discrete = all(isinstance(space, Discrete) for space in Spaces.of(env))
     plain = discrete and not isinstance(env, gymnasium.Wrapper)
     return table if plain and isinstance(table, Mapping) else None

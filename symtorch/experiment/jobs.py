@@ -6,6 +6,7 @@ import sys
 import threading
 import traceback
 from collections.abc import Callable, Sequence
+from functools import partial
 from multiprocessing.connection import Connection, wait
 from typing import Any
 
@@ -15,6 +16,24 @@ from symtorch.experiment.signals import stop_requests
 
 # A job is picklable, and calls its argument with how much it has done so far.
 Job = Callable[[Callable[[float], None]], object]
+
+
+def run_together(
+    jobs: Sequence[Job], cores: int, show: Callable[[float], None], preload: str
+) -> None:
+    """Run the parts of one run, which all stop at the first error; on one core, in this process."""
+    if min(cores, len(jobs)) > 1:
+        for error in run_jobs(jobs, cores, show, preload=preload, keep_going=False).values():
+            raise error
+        return
+    done = [0.0] * len(jobs)
+
+    def advance(index: int, amount: float) -> None:
+        done[index] = amount
+        show(sum(done))
+
+    for index, job in enumerate(jobs):
+        job(partial(advance, index))
 
 
 def run_jobs(

@@ -78,14 +78,14 @@ class _Judge:
 
     def __init__(self, config: TabularConfig, env: Env[Any, Any]) -> None:
         self.settings, self.env = config.eval, env
-        default = getattr(env.spec, "reward_threshold", None)
+        self.threshold = config.eval.threshold_for(env)
         if config.eval.measure == "optimal_share":
-            mdp, default = FiniteMDP.from_env(env), 1.0
+            mdp = FiniteMDP.from_env(env)
+            self.threshold = 1.0 if config.eval.threshold is None else config.eval.threshold
             starts = [env.reset(seed=seed)[0] - mdp.observations[0] for seed in range(256)]
             self._states = mdp.reachable(starts)
             q = mdp.optimal_q(config.agent.gamma)[self._states]
             self._worse = np.isfinite(q) & ~np.isclose(q, q.max(1, keepdims=True), 1e-9, 0)
-        self.threshold = default if config.eval.threshold is None else config.eval.threshold
 
     def __call__(self, learner: TabularLearner) -> float:
         return (
@@ -126,17 +126,14 @@ def _train(
                 evaluations.append((learner.steps, score))
             board.log(learner.steps, scalars)
             show(steps_before + learner.steps)
+    in_training = fmean(returns) if returns else None
     goal = np.inf if judge.threshold is None else judge.threshold
     return {
         "seed": learner.seed,
         "env_steps": learner.steps,
         "updates": learner.steps,
         "steps_to_solve": next((step for step, score in evaluations if score >= goal), None),
-        "final_return": judge.mean_return(learner)
-        if every
-        else fmean(returns)
-        if returns
-        else None,
+        "final_return": judge.mean_return(learner) if every else in_training,
         "train_seconds": round(seconds, 3),
         "measure": measure,
         "evaluations": evaluations,

@@ -1,5 +1,7 @@
 """The environment and the symmetry that a config names."""
 
+import copy
+import shlex
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -13,7 +15,7 @@ from symtorch.experiment.config import ExperimentConfig
 from symtorch.experiment.folder import RunFolder, atomic_write
 from symtorch.experiment.report import progress_bar, say
 from symtorch.settings import Settings
-from symtorch.symmetry import Symmetry, known_symmetry, load_symmetry
+from symtorch.symmetry import NoKnownSymmetry, Symmetry, known_symmetry, load_symmetry
 from symtorch.text import read_yaml
 
 SYMMETRY_WORDS = ("auto", "discover", "orbits")
@@ -24,6 +26,10 @@ class EvalSettings(Settings):
     every: NonNegativeInt = 1000
     episodes: PositiveInt = 10
     threshold: float | None = None
+
+    def threshold_for(self, env: gymnasium.Env[Any, Any]) -> float | None:
+        """The return that counts as solved: the user's, or else the task's."""
+        return env.spec.reward_threshold if self.threshold is None and env.spec else self.threshold
 
 
 class TaskConfig(ExperimentConfig):
@@ -107,6 +113,31 @@ def find_symmetry(config: TaskConfig, env: gymnasium.Env[Any, Any], folder: RunF
     if config.symmetry == "orbits":
         raise ValueError("symmetry=orbits gives orbits of table entries, for experiment=tabular")
     return known_symmetry(env) if config.symmetry == "auto" else load_symmetry(config.symmetry, env)
+
+
+def symmetry_for(
+    config: TaskConfig, method: str, env: gymnasium.Env[Any, Any], folder: RunFolder, hint: str = ""
+) -> Symmetry | None:
+    """As `find_symmetry`; where there is none, only a method that the user named is an error."""
+    try:
+        symmetry = copy.copy(find_symmetry(config, env, folder))
+    except NoKnownSymmetry as error:
+        if method not in ("auto", "none"):
+            raise NoKnownSymmetry(
+                f"method={method} needs a symmetry: give symmetry=FILE, or use method=none. "
+                f"{error}{hint}"
+            ) from None
+        if method == "auto":
+            say(f"Training without a symmetry. {error}{hint}")
+        return None
+    if config.tolerance is not None:
+        symmetry.tolerance = config.tolerance
+    return symmetry
+
+
+def announce(config: TaskConfig, folder: RunFolder, details: str) -> None:
+    say(f"{config.env}: {details}")
+    say(f"Watch with: tensorboard --logdir {shlex.quote(str(folder.path))}")
 
 
 def discovery_steps(symmetry: Symmetry | None) -> int:

@@ -131,6 +131,16 @@ def test_a_restored_agent_goes_on_bit_for_bit(variant):
     torch.testing.assert_close(unbroken.learner.state(0), restored.learner.state(0), atol=0, rtol=0)
 
 
+@pytest.mark.parametrize(
+    "env", ["Acrobot-v1", "MountainCar-v0", "LunarLander-v3", "symtorch/GridGoal-v0"]
+)
+def test_standard_tasks_are_restored_in_mid_episode(env):
+    unbroken, restored = DQN(env), DQN(env)
+    unbroken.learn(650)
+    assert restored.load_state_dict(unbroken.state_dict())
+    assert unbroken.learn(200) == restored.learn(200)
+
+
 def test_an_episode_that_does_not_repeat_is_begun_again():
     unseeded = np.random.default_rng()
     noisy = lambda: TransformObservation(Counter(50), lambda x: x + unseeded.random(), None)  # noqa: E731

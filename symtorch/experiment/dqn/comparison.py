@@ -19,10 +19,6 @@ POINTS_PER_CURVE = 200
 class _Run:
     def __init__(self, folder: RunFolder) -> None:
         config = folder.read_config()
-        if config["experiment"] != "dqn":
-            raise ValueError(
-                f"{folder.path} is a {config['experiment']} run; compare takes DQN runs"
-            )
         summary = folder.read_summary()
         self.seeds, self.threshold = summary["seeds"], summary["threshold"]
         self.task = (config["env"], config["env_kwargs"], self.threshold)
@@ -129,7 +125,7 @@ def _shown(run: _Run, row: dict[str, Any]) -> dict[str, Any]:
         "run": run.name,
         "solved": f"{row['solved']}/{row['seeds']}" if timed else None,
         "steps to solve": steps if timed else None,
-        "speed-up": f"{estimate('speed_up'):.1f}" if timed and row["baseline"] else None,
+        "speed-up": f"{estimate('speed_up'):.1f}" if timed and row["speed_up"] else None,
         "final return": f"{estimate('final_return'):.3g}",
         "s/seed": round(row["seconds_per_seed"], 1),
     }

@@ -1,15 +1,10 @@
 """DQN with symmetric minibatches on a Gymnasium task: the default experiment."""
 
-import copy
 import math
-import shlex
 from collections import defaultdict
-from collections.abc import Callable
 from contextlib import closing
 from functools import partial
 from typing import Any
-
-from gymnasium import Env
 
 from symtorch.dqn.qfunction import discrete_actions
 from symtorch.dqn.replay import check_memory
@@ -20,10 +15,9 @@ from symtorch.experiment.dqn.config import DQNConfig
 from symtorch.experiment.dqn.history import History
 from symtorch.experiment.dqn.training import train_stack
 from symtorch.experiment.folder import RunFolder
-from symtorch.experiment.jobs import Job, run_jobs
-from symtorch.experiment.report import print_table, progress_bar, say
-from symtorch.experiment.task import discovery_steps, find_symmetry, make_env
-from symtorch.symmetry import NoKnownSymmetry, Symmetry
+from symtorch.experiment.jobs import Job, run_together
+from symtorch.experiment.report import print_table, progress_bar
+from symtorch.experiment.task import announce, discovery_steps, make_env, symmetry_for
 
 Config = DQNConfig
 
@@ -39,25 +33,17 @@ def run(config: Config, folder: RunFolder) -> None:
         discrete_actions(env.action_space)
         at_once = sum(sorted(map(len, stacks))[-cores:])
         check_memory(env.observation_space, config.agent.buffer_size, at_once)
-        symmetry = _symmetry(config, env, folder)
-        threshold = config.eval.threshold
-        if threshold is None and env.spec is not None:
-            threshold = env.spec.reward_threshold
+        symmetry = symmetry_for(config, config.method, env, folder)
+        threshold = config.eval.threshold_for(env)
     method = choose_method(None if config.method == "auto" else config.method, symmetry)
     order = symmetry.order if symmetry else 1
     group = "" if method == "none" else f", with a group of order {order or 'infinity'}"
-    say(f"{config.env}: method={method}{group}")
-    say(f"Watch with: tensorboard --logdir {shlex.quote(str(folder.path))}")
+    announce(config, folder, f"method={method}{group}")
     jobs: list[Job] = [
         partial(train_stack, config, symmetry, method, folder, each) for each in stacks
     ]
     with progress_bar("steps", config.steps * sum(map(len, stacks))) as show:
-        if min(cores, len(jobs)) > 1:
-            for error in run_jobs(jobs, cores, show, preload=__name__, keep_going=False).values():
-                raise error
-        else:
-            for index, job in enumerate(jobs):
-                job(partial(_offset, show, config.steps * sum(map(len, stacks[:index]))))
+        run_together(jobs, cores, show, __name__)
     seeds = [_seed_summary(folder, seed, threshold) for seed in config.seed_list]
     folder.finish(
         {
@@ -70,26 +56,6 @@ def run(config: Config, folder: RunFolder) -> None:
         }
     )
     print_table(config.env, [{key: seed[key] for key in SHOWN} for seed in seeds])
-
-
-def _offset(show: Callable[[float], None], before: int, done: float) -> None:
-    show(before + done)
-
-
-def _symmetry(config: Config, env: Env[Any, Any], folder: RunFolder) -> Symmetry | None:
-    try:
-        symmetry = copy.copy(find_symmetry(config, env, folder))
-    except NoKnownSymmetry as error:
-        if config.method not in ("auto", "none"):
-            raise NoKnownSymmetry(
-                f"method={config.method} needs a symmetry: give symmetry=FILE or "
-                f"symmetry=discover, or use method=none. {error}"
-            ) from None
-        say(f"Training without a symmetry. {error}")
-        return None
-    if config.tolerance is not None:
-        symmetry.tolerance = config.tolerance
-    return symmetry
 
 
 def _unfinished_stacks(config: Config, folder: RunFolder, cores: int) -> list[list[int]]:

@@ -1,8 +1,7 @@
 """Q-learning or SARSA with symmetric updates, on any task with discrete or gridded observations."""
 
 import json
-import shlex
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import closing
 from functools import partial
 from pathlib import Path
@@ -13,13 +12,13 @@ from gymnasium import Env
 
 from symtorch.diagnose import verify
 from symtorch.experiment.folder import RunFolder
-from symtorch.experiment.jobs import Job, run_jobs
+from symtorch.experiment.jobs import Job, run_together
 from symtorch.experiment.report import figure, print_table, progress_bar, say, write_csv
 from symtorch.experiment.statistics import bootstrap, speed_up
 from symtorch.experiment.tabular_seeds import RESULT_FILE, TabularConfig, build_learner, train_seeds
-from symtorch.experiment.task import discovery_steps, find_symmetry, make_env
+from symtorch.experiment.task import announce, discovery_steps, make_env, symmetry_for
 from symtorch.graph import FiniteMDP, mdp_orbits
-from symtorch.symmetry import NoKnownSymmetry, Symmetry, SymmetryError
+from symtorch.symmetry import Symmetry, SymmetryError
 
 Config = TabularConfig
 
@@ -35,8 +34,7 @@ def run(config: Config, folder: RunFolder) -> None:
         learner = build_learner(config, env, symmetry)
         spent = _check(config, learner.symmetry, env)
     states, actions = learner.shape
-    say(f"{config.env}: method={learner.method}, {states:,} states and {actions} actions")
-    say(f"Watch with: tensorboard --logdir {shlex.quote(str(folder.path))}")
+    announce(config, folder, f"method={learner.method}, {states:,} states and {actions} actions")
     _train(config, symmetry, folder, [x for x in config.seed_list if not _done(config, folder, x)])
     seeds = [_result(folder, seed) for seed in config.seed_list]
     folder.finish({"env": config.env, "method": learner.method, **spent, "seeds": seeds})
@@ -45,7 +43,8 @@ def run(config: Config, folder: RunFolder) -> None:
 
 def compare(folders: Sequence[RunFolder], out: Path) -> None:
     """Each run's steps to solve, and its gain over the best run with `method=none`."""
-    runs = {each.path.name: each.read_summary() for each in folders}
+    distinct = len({each.path.name for each in folders}) == len(folders)
+    runs = {each.path.name if distinct else str(each.path): each.read_summary() for each in folders}
     steps = {
         name: np.array([seed["steps_to_solve"] or np.inf for seed in run["seeds"]])
         for name, run in runs.items()
@@ -76,16 +75,8 @@ def _symmetry(
         pairs, orbits = int((found.pair >= 0).sum()), int(found.pair.max()) + 1
         say(f"{pairs:,} pairs, {orbits:,} orbits, a group of order 10^{found.log10_order:.1f}")
         return found.pair.numpy()
-    try:
-        return find_symmetry(config, env, folder)
-    except NoKnownSymmetry as error:
-        hint = ". symmetry=orbits reads one from the table P" * hasattr(env.unwrapped, "P")
-        if config.method != "auto":
-            raise NoKnownSymmetry(
-                f"method={config.method} needs a symmetry. {error}{hint}"
-            ) from None
-        say(f"Training without a symmetry: {error}{hint}")
-        return None
+    hint = ". symmetry=orbits reads one from the table P" * hasattr(env.unwrapped, "P")
+    return symmetry_for(config, config.method, env, folder, hint)
 
 
 def _check(config: Config, symmetry: Any, env: Env[Any, Any]) -> dict[str, int]:
@@ -106,14 +97,11 @@ def _check(config: Config, symmetry: Any, env: Env[Any, Any]) -> dict[str, int]:
 
 
 def _train(config: Config, symmetry: Any, folder: RunFolder, seeds: list[int]) -> None:
-    workers = min(config.cores, len(seeds), len(seeds) * config.steps // STEPS_PER_WORKER)
-    job: Callable[..., None] = partial(train_seeds, config, symmetry, folder)
+    wanted = min(config.cores, len(seeds), len(seeds) * config.steps // STEPS_PER_WORKER)
+    workers, job = max(1, wanted), partial(train_seeds, config, symmetry, folder)
+    jobs: list[Job] = [partial(job, seeds[first::workers]) for first in range(workers)]
     with progress_bar("steps", config.steps * len(seeds)) as show:
-        if workers < 2:
-            return job(seeds, show)
-        jobs: list[Job] = [partial(job, seeds[first::workers]) for first in range(workers)]
-        for error in run_jobs(jobs, workers, show, preload=__name__, keep_going=False).values():
-            raise error
+        run_together(jobs, workers, show, __name__)
 
 
 def _result(folder: RunFolder, seed: int) -> dict[str, Any]:
