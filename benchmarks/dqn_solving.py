@@ -63,7 +63,7 @@ def contestants(name: str) -> dict[str, tuple[Any, range, int]]:
         for label, each in settings.items()
     }
     if name in ZOO:
-        seeds, budget = SEEDS if name == "cartpole" else SLOW_SEEDS, ZOO_BUDGET[name]
+        seeds, budget = SEEDS[:10] if name == "cartpole" else SLOW_SEEDS, ZOO_BUDGET[name]
         field["SB3, zoo"] = (
             partial(solve_with_sb3, task, budget=budget, **shipped(ZOO[name])),
             seeds,

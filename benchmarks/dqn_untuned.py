@@ -27,4 +27,5 @@ if __name__ == "__main__":
             run_experiment(load_config([*SHARED, *own, f"out={out}/{index}"]))
             for index, own in enumerate(CONTESTANTS)
         ]
+        (RESULTS / "breakout").mkdir(parents=True, exist_ok=True)
         compare(runs, RESULTS / "breakout")

@@ -1,13 +1,17 @@
 # LunarLander with its left-right mirror. It needs the extra: pip install ".[box2d]"
 env: LunarLander-v3
 method: equivariant
-steps: 80_000
+steps: 60_000
 eval: {every: 1000, episodes: 10}
 agent:
-  hidden: [64, 64]
-  dueling: true
+  hidden: [128, 128]
+  dueling: false
+  scale_inputs: false
+  scale_values: false
   n_step: 3
   lr: 1e-3
-  tau: 0.02
+  target_every: 250
+  tau: 1
   warmup: 500
-  epsilon_steps: 2000
+  epsilon_steps: 6000
+  epsilon_end: 0.1

@@ -6,8 +6,9 @@ eval: {every: 250, episodes: 10}
 agent:
   hidden: [128, 128]
   dueling: false
-  n_step: 5
+  gamma: 0.95
+  n_step: 1
   lr: 1e-3
-  tau: 0.02
-  warmup: 100
-  epsilon_steps: 1000
+  tau: 0.05
+  warmup: 200
+  epsilon_steps: 300

@@ -37,7 +37,6 @@ def compare(folders: Sequence[RunFolder], out: Path) -> None:
     runs = [_Run(folder) for folder in folders]
     _name(runs)
     rows = [_row(run, _baseline(run, runs)) for run in runs]
-    out.mkdir(parents=True, exist_ok=True)
     write_csv(out / "comparison.csv", rows)
     curves = [_curve(run) for run in runs]
     write_csv(
@@ -60,7 +59,8 @@ def compare(folders: Sequence[RunFolder], out: Path) -> None:
 
 def _name(runs: list[_Run]) -> None:
     """Name runs by the keys in which they differ, where that is short and tells them apart."""
-    keys = list(dict.fromkeys(key for run in runs for key in run.differences(runs[0])))
+    differing = {key for run in runs for key in run.differences(runs[0])}
+    keys = sorted(differing, key=lambda key: (key != "method", key))
     names = [
         " ".join(run.method if key == "method" else f"{key}={run.keys.get(key)}" for key in keys)
         for run in runs
@@ -95,24 +95,30 @@ def _row(run: _Run, baseline: _Run | None) -> dict[str, Any]:
 def _verdict(run: _Run, baseline: _Run) -> str:
     if min(len(run.seeds), len(baseline.seeds)) < FEWEST_SEEDS:
         return f"too few seeds to tell a difference from noise; run at least {FEWEST_SEEDS}."
+    steps = "" if run.threshold is None else f"{_on_steps(run, baseline)}; "
+    return f"{steps}{_on_returns(run, baseline)}."
+
+
+def _on_steps(run: _Run, baseline: _Run) -> str:
     ratio = speed_up(baseline.steps, baseline.budget, run.steps, run.budget)
-    gain = bootstrap(
-        lambda a, b: interquartile_mean(a) - interquartile_mean(b), run.returns, baseline.returns
-    )
+    ours_unsolved, theirs_unsolved = np.isinf([np.median(run.steps), np.median(baseline.steps)])
     if ratio.low > 1:
-        bound = "at least " if np.isinf(np.median(baseline.steps)) else ""
-        steps = f"solves in {bound}{ratio.value:.1f}x fewer steps"
-    elif ratio.high < 1:
-        steps = "needs more steps to solve"
-    elif np.isinf([np.median(run.steps), np.median(baseline.steps)]).all():
-        steps = "neither solves on most seeds"
-    else:
-        steps = "the difference in steps to solve is within noise"
+        return f"solves in {'at least ' if theirs_unsolved else ''}{ratio.value:.1f}x fewer steps"
+    if ratio.high < 1:
+        return "needs more steps to solve"
+    if ours_unsolved and theirs_unsolved:
+        return "neither solves on most seeds"
+    return "the difference in steps to solve is within noise"
+
+
+def _on_returns(run: _Run, baseline: _Run) -> str:
+    def difference(ours: np.ndarray, theirs: np.ndarray) -> np.ndarray:
+        return interquartile_mean(ours) - interquartile_mean(theirs)
+
+    gain = bootstrap(difference, run.returns, baseline.returns)
     if gain.low > 0 or gain.high < 0:
-        return (
-            f"{steps}; the final return is {'higher' if gain.low > 0 else 'lower'}, by {gain:.3g}."
-        )
-    return f"{steps}; the difference in final return is within noise."
+        return f"the final return differs by {gain:+.3g}"
+    return "the difference in final return is within noise"
 
 
 def _shown(run: _Run, row: dict[str, Any]) -> dict[str, Any]:
