@@ -6,8 +6,6 @@ import sys
 import time
 from tempfile import TemporaryDirectory
 
-from symtorch.experiment.report import print_table
-
 
 def cost(*arguments: str, **variables: str) -> dict[str, float]:
     """The wall time and peak memory of one Python process."""
@@ -47,4 +45,7 @@ if __name__ == "__main__":
             "50,000 steps": train("steps=50000", *long_run, NUMBA_CACHE_DIR=cache),
             "500,000 steps": train("steps=500000", *long_run, NUMBA_CACHE_DIR=cache),
         }
+    # Imported last, because a child's peak memory starts from its parent's.
+    from symtorch.experiment.report import print_table
+
     print_table("Whole processes", [{"work": name} | row for name, row in rows.items()])

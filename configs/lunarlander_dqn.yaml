@@ -1,7 +1,7 @@
 # LunarLander with its left-right mirror. It needs the extra: pip install ".[box2d]"
 env: LunarLander-v3
 method: equivariant
-steps: 60_000
+steps: 100_000
 eval: {every: 1000, episodes: 10}
 agent:
   hidden: [128, 128]

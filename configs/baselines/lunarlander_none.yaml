@@ -1,7 +1,7 @@
 # The settings of ../lunarlander_dqn.yaml, which without symmetry also beat those of the search.
 env: LunarLander-v3
 method: none
-steps: 60_000
+steps: 100_000
 eval: {every: 1000, episodes: 10}
 agent:
   hidden: [128, 128]

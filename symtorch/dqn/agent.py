@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import gymnasium
 import numpy as np
 import torch
+from gymnasium.spaces import flatdim
 from gymnasium.vector import VectorEnv
 from threadpoolctl import ThreadpoolController
 from torch import Tensor
@@ -31,6 +32,7 @@ from symtorch.symmetry import FiniteSymmetry, Spaces, Symmetry
 from symtorch.symmetry.spaces import join, split
 
 RESCALE_EVERY = 250
+SMALL_WORK = 2**18  # weights, or numbers in a minibatch
 
 
 class Progress(NamedTuple):
@@ -264,11 +266,11 @@ class DQN:
         return reports
 
     def _threads(self) -> AbstractContextManager[Any]:
-        """One thread on the compiled path: it is quick at these sizes, and always rounds alike."""
+        """One thread on the compiled path, which then always rounds alike, and for small work."""
         networks = self.q.networks
-        if isinstance(networks, StackedMLP) and networks.compiled:
-            return _thread_pools().limit(limits=1)
-        return nullcontext()
+        compiled = isinstance(networks, StackedMLP) and networks.compiled
+        size = max(networks.weights.shape[1], self.settings.batch_size * flatdim(self.space))
+        return _thread_pools().limit(limits=1) if compiled or size < SMALL_WORK else nullcontext()
 
 
 @cache
