@@ -1,0 +1,49 @@
+experiment: dqn
+seeds: 1
+out: null
+resume: false
+device: auto
+workers: null
+sweep: {}
+launcher: local
+ray_address: null
+env: CartPole-v1
+env_kwargs: {}
+symmetry: auto
+check: true
+tolerance: null
+method: auto
+steps: 120
+num_envs: 1
+log_every: 250
+checkpoint_seconds: 60.0
+eval:
+  every: 60
+  episodes: 1
+  threshold: null
+agent:
+  architecture: auto
+  hidden:
+  - 4
+  dueling: true
+  scale_inputs: true
+  scale_values: true
+  gamma: 0.99
+  n_step: 3
+  double: true
+  target_every: 1
+  tau: 0.02
+  lr: 0.001
+  max_grad_norm: 10.0
+  batch_size: 64
+  warmup: 50
+  train_every: 8
+  updates: 8
+  buffer_size: 200
+  prioritised: true
+  priority_alpha: 0.6
+  priority_beta: 0.5
+  epsilon_start: 1.0
+  epsilon_end: 0.05
+  epsilon_steps: 1000
+  random_hold: 1.0
