@@ -12,13 +12,12 @@ from symtorch.diagnose.comparison import Comparison
 from symtorch.diagnose.sample import Sample
 from symtorch.diagnose.transitions import stack_steps
 from symtorch.symmetry import Spaces
-from symtorch.symmetry.catalogue.wrappers import TRANSPARENT, wrapper_name
+from symtorch.symmetry.catalogue.wrappers import without_transparent_wrappers
 
 
 def transition_table(env: Any) -> Mapping[int, Any] | None:
     """`P[state][action] = [(chance, next state, reward, terminated), ...]`, unless wrapped."""
-    while isinstance(env, gymnasium.Wrapper) and wrapper_name(env) in TRANSPARENT:
-        env = env.env
+    env = without_transparent_wrappers(env)
     table = getattr(env, "P", None)
     discrete = all(isinstance(space, Discrete) for space in Spaces.of(env))
     plain = discrete and not isinstance(env, gymnasium.Wrapper)

@@ -13,7 +13,7 @@ from scipy.sparse.csgraph import dijkstra
 from torch import Tensor
 
 from symtorch.graph.adjacency import sparse
-from symtorch.symmetry.catalogue.wrappers import TRANSPARENT, wrapper_name
+from symtorch.symmetry.catalogue.wrappers import without_transparent_wrappers
 
 MAX_SWEEPS = 100_000
 MAX_PAIRS = 2**26
@@ -48,10 +48,9 @@ class FiniteMDP:
     @classmethod
     def from_env(cls, env: gymnasium.Env[Any, Any]) -> Self:
         """From an environment's table ``P``, which Gymnasium's toy-text tasks have."""
-        while isinstance(env, gymnasium.Wrapper):
-            if wrapper_name(env) not in TRANSPARENT:
-                raise ValueError(f"the wrapper {type(env).__name__} may change the task's table P")
-            env = env.env
+        env = without_transparent_wrappers(env)
+        if isinstance(env, gymnasium.Wrapper):
+            raise ValueError(f"the wrapper {type(env).__name__} may change the task's table P")
         states, actions = env.observation_space, env.action_space
         if not (
             hasattr(env, "P")

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
+from gymnasium import Wrapper
 from gymnasium.spaces import Dict
 
 from symtorch.symmetry import maps
@@ -43,6 +44,13 @@ _ADVICE = {
 def wrapper_name(wrapper: Any) -> str:
     """The package and the class, which a subclass or a look-alike does not share."""
     return f"{type(wrapper).__module__.partition('.')[0]}.{type(wrapper).__qualname__}"
+
+
+def without_transparent_wrappers(env: Any) -> Any:
+    """The bare environment, or else the outermost wrapper that may change what it does."""
+    while isinstance(env, Wrapper) and wrapper_name(env) in TRANSPARENT:
+        env = env.env
+    return env
 
 
 def carry_through(wrapper: Any, inner: FiniteSymmetry) -> FiniteSymmetry:
