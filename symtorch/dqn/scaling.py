@@ -4,11 +4,11 @@ from typing import Any
 
 import numpy as np
 import torch
-from gymnasium.spaces import Box
+from gymnasium.spaces import Box, flatdim
 from torch import Tensor
 
 from symtorch.dqn.cnn import is_image
-from symtorch.symmetry.spaces import categories, is_categorical
+from symtorch.symmetry.spaces import is_categorical, slot_offsets
 
 LONGEST_HORIZON = 1000
 
@@ -41,9 +41,8 @@ class Encoder:
         if floating and standardise and not is_image(leaf):
             self.standardiser = Affine(seeds, shape, device)
         elif is_categorical(leaf):
-            starts, counts = categories(leaf)
-            self.slots = int(counts.sum())
-            self.to_slot = torch.tensor(np.cumsum(counts) - counts - starts, device=device)
+            self.slots = int(flatdim(leaf))
+            self.to_slot = torch.tensor(slot_offsets(leaf), device=device)
         elif isinstance(leaf, Box) and not floating:
             reach = np.abs(np.array([leaf.low, leaf.high], float)).max()
             self.divisor = float(reach) if 1 < reach <= 2**16 else 1.0

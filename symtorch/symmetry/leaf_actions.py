@@ -12,7 +12,13 @@ from torch.compiler import is_compiling
 
 from symtorch.symmetry.base import align
 from symtorch.symmetry.maps import LeafMap, SignedPermutation
-from symtorch.symmetry.spaces import SymmetryError, categories, is_categorical, leading_shape
+from symtorch.symmetry.spaces import (
+    SymmetryError,
+    categories,
+    is_categorical,
+    leading_shape,
+    slot_offsets,
+)
 
 # From this many entries, an index for each entry of each row costs more than a loop over elements.
 LARGE_LEAF = 1024
@@ -272,9 +278,9 @@ class _Categories(LeafAction):
     def __init__(self, maps: Sequence[SignedPermutation], leaf: Any) -> None:
         super().__init__(len(maps), leaf.shape)
         self.leaf = leaf
-        starts, counts = categories(leaf)
+        starts, _ = categories(leaf)
         self.start = int(starts[0])
-        self.to_slot = Table(np.cumsum(counts) - counts - starts)
+        self.to_slot = Table(slot_offsets(leaf))
         destinations = np.stack([np.argsort(each.source) for each in maps])
         destinations += 0 if self.shape else self.start
         self.by_element = Table(destinations)

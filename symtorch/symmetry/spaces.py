@@ -128,6 +128,12 @@ def categories(leaf: Any) -> tuple[np.ndarray, np.ndarray]:
     return np.ravel(leaf.start).astype(np.int64), np.ravel(counts).astype(np.int64)
 
 
+def slot_offsets(leaf: Any) -> np.ndarray:
+    """What to add to each component's value to get its slot in the leaf's one-hot encoding."""
+    starts, counts = categories(leaf)
+    return np.cumsum(counts) - counts - starts
+
+
 def bounds(leaf: Any) -> tuple[np.ndarray, np.ndarray]:
     """The lowest and highest values of a leaf's flat encoding, in float64."""
     flat: Any = spaces.flatten_space(leaf)
