@@ -20,7 +20,7 @@ from dqn_protocol import RESULTS, SEEDS, TASKS, Outcome, Task, shipped, solve, s
 
 import symtorch
 from symtorch.experiment.report import print_table
-from symtorch.experiment.statistics import bootstrap, speed_up
+from symtorch.experiment.statistics import median_of, speed_up
 
 SLOW_SEEDS = SEEDS[:5]
 ZOO = {"cartpole": "zoo_cartpole", "acrobot": "zoo_acrobot", "lunarlander": "zoo_acrobot"}
@@ -88,12 +88,12 @@ def main() -> None:
         steps, seconds = np.array([run(seed) for seed in seeds]).T
         results[label] = {"steps": steps.tolist(), "seconds": seconds.tolist(), "budget": budget}
         gain = speed_up(results["none"]["steps"], results["none"]["budget"], steps, budget)
-        median = bootstrap(partial(np.median, axis=-1), steps)
+        median = median_of(steps)
         rows.append(
             {
                 "contestant": label,
                 "solved": f"{np.isfinite(steps).sum()}/{len(seeds)}",
-                "steps": f"{median:.0f}".replace("inf", f">{budget}"),
+                "steps": median.as_steps(budget),
                 "fewer than none": f"{gain:.1f}" if label != "none" and gain.value else None,
                 "seconds": f"{'>' * math.isinf(median.value)}{np.median(seconds):.2f}",
             }

@@ -1,6 +1,7 @@
 """Estimates over seeds, with 95% percentile bootstrap intervals."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,6 +17,10 @@ class Estimate(NamedTuple):
     def __format__(self, spec: str) -> str:
         return f"{self.value:{spec}} [{self.low:{spec}}, {self.high:{spec}}]"
 
+    def as_steps(self, budget: int) -> str:
+        """In whole steps, where infinity stands for more than the budget."""
+        return f"{self:.0f}".replace("inf", f">{budget}")
+
 
 def interquartile_mean(values: np.ndarray) -> np.ndarray:
     """The mean of the middle half, along the last axis."""
@@ -30,6 +35,14 @@ def bootstrap(statistic: Callable[..., Any], *samples: Any) -> Estimate:
     # No interpolation, which would turn an infinite end into NaN.
     low, high = np.quantile(resampled, [0.025, 0.975], method="nearest")
     return Estimate(float(statistic(*arrays)), float(low), float(high))
+
+
+def median_of(values: Any) -> Estimate:
+    return bootstrap(partial(np.median, axis=-1), values)
+
+
+def mean_of(values: Any) -> Estimate:
+    return bootstrap(partial(np.mean, axis=-1), values)
 
 
 def speed_up(baseline: Any, baseline_budget: float, ours: Any, our_budget: float) -> Estimate:

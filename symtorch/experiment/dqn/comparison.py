@@ -10,7 +10,13 @@ import numpy as np
 from symtorch.experiment.config import dotted
 from symtorch.experiment.folder import FREE_KEYS, RunFolder
 from symtorch.experiment.report import figure, print_table, say, write_csv
-from symtorch.experiment.statistics import Estimate, bootstrap, interquartile_mean, speed_up
+from symtorch.experiment.statistics import (
+    Estimate,
+    bootstrap,
+    interquartile_mean,
+    median_of,
+    speed_up,
+)
 
 FEWEST_SEEDS = 5
 POINTS_PER_CURVE = 200
@@ -80,7 +86,7 @@ def _row(run: _Run, baseline: _Run | None) -> dict[str, Any]:
     row: dict[str, Any] = {"run": run.name, "method": run.method, "seeds": len(run.seeds)}
     row |= {"budget": run.budget, "solved": int(np.isfinite(run.steps).sum())}
     estimates: dict[str, Any] = {
-        "steps_to_solve": bootstrap(lambda steps: np.median(steps, -1), run.steps),
+        "steps_to_solve": median_of(run.steps),
         "final_return": bootstrap(interquartile_mean, run.returns),
         "speed_up": baseline and speed_up(baseline.steps, baseline.budget, run.steps, run.budget),
     }
@@ -126,7 +132,7 @@ def _shown(run: _Run, row: dict[str, Any]) -> dict[str, Any]:
         return Estimate(row[name], row[f"{name}_low"], row[f"{name}_high"])
 
     timed = run.threshold is not None
-    steps = f"{estimate('steps_to_solve'):.0f}".replace("inf", f">{run.budget}")
+    steps = estimate("steps_to_solve").as_steps(run.budget)
     return {
         "run": run.name,
         "solved": f"{row['solved']}/{row['seeds']}" if timed else None,

@@ -17,7 +17,7 @@ from symtorch.dqn.evaluation import Evaluator
 from symtorch.experiment.dqn.config import DQNConfig
 from symtorch.experiment.dqn.storage import load_policy, policy_files
 from symtorch.experiment.folder import RunFolder, atomic_write
-from symtorch.experiment.statistics import bootstrap
+from symtorch.experiment.statistics import mean_of
 from symtorch.experiment.task import DISCOVERED_FILE, find_symmetry, make_env
 from symtorch.integrations.gymnasium import MirrorEnv
 from symtorch.symmetry import NoKnownSymmetry
@@ -38,11 +38,12 @@ def evaluate_run(path: Path, episodes: int, seed: int) -> list[dict[str, Any]]:
     rows: list[dict[str, Any]] = [
         {"seed": file.parent.name.removeprefix("seed_")} for file in files
     ]
+    policies = [load_policy(file) for file in files]
     for name, make in tasks.items():
         with closing(Evaluator(make)) as evaluator:
-            for row, file in zip(rows, files, strict=True):
-                (returns,) = evaluator.returns(load_policy(file), reset_seeds)
-                row[name] = f"{bootstrap(partial(np.mean, axis=-1), returns):.4g}"
+            for row, policy in zip(rows, policies, strict=True):
+                (returns,) = evaluator.returns(policy, reset_seeds)
+                row[name] = f"{mean_of(returns):.4g}"
     return rows
 
 

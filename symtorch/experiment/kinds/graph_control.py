@@ -11,7 +11,7 @@ from symtorch.experiment.board import Board
 from symtorch.experiment.folder import RunFolder
 from symtorch.experiment.graph_task import Graph, GraphConfig, normal_rewards
 from symtorch.experiment.report import print_table, progress_bar, write_csv
-from symtorch.experiment.statistics import bootstrap
+from symtorch.experiment.statistics import mean_of
 from symtorch.graph import (
     OptionsAgent,
     Plan,
@@ -80,5 +80,5 @@ def _rewards(config: Config, graph: Graph, seed: int) -> Tensor:
 
 def _shown(name: str, seeds: list[dict[str, Any]]) -> dict[str, str]:
     returns, flat = (np.array([each[key] for each in seeds]) for key in (name, "flat_greedy"))
-    mean, gain = (bootstrap(lambda x: x.mean(-1), each) for each in (returns, returns - flat))
+    mean, gain = mean_of(returns), mean_of(returns - flat)
     return {"policy": name, "return": f"{mean:.2f}", "over flat_greedy": f"{gain:.2f}"}

@@ -14,7 +14,7 @@ from symtorch.diagnose import verify
 from symtorch.experiment.folder import RunFolder
 from symtorch.experiment.jobs import Job, run_together
 from symtorch.experiment.report import figure, print_table, progress_bar, say, write_csv
-from symtorch.experiment.statistics import bootstrap, speed_up
+from symtorch.experiment.statistics import median_of, speed_up
 from symtorch.experiment.tabular_seeds import RESULT_FILE, TabularConfig, build_learner, train_seeds
 from symtorch.experiment.task import announce, discovery_steps, make_env, symmetry_for
 from symtorch.graph import FiniteMDP, mdp_orbits
@@ -54,11 +54,11 @@ def compare(folders: Sequence[RunFolder], out: Path) -> None:
     baseline = min(plain, key=lambda name: np.median(steps[name]), default=None)
     rows = []
     for name, own in steps.items():
-        median, gain = bootstrap(lambda each: np.median(each, -1), own), None
+        gain = None
         if baseline and name not in plain:
             gain = f"{speed_up(steps[baseline], budget[baseline], own, budget[name]):.1f}"
         solved = f"{np.isfinite(own).sum()} of {len(own)}"
-        shown = f"{median:.0f}".replace("inf", f">{budget[name]}")
+        shown = median_of(own).as_steps(budget[name])
         rows.append({"run": name, "solved": solved, "steps_to_solve": shown, "gain": gain})
     write_csv(out / "comparison.csv", rows)
     print_table("Medians, with 95% intervals", rows)
