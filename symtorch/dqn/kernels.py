@@ -6,34 +6,48 @@ result does not depend on its companions.
 """
 
 import math
+from typing import Any
 
 import numpy as np
 from numba import njit
 
 BETA1, BETA2, ADAM_EPSILON, CLIP_EPSILON = 0.9, 0.999, 1e-8, 1e-6
 ROWS_PER_BLOCK = 128
+# With fewer inputs or more units awake, packing those units costs more than it saves.
+WIDE, MOSTLY_AWAKE = 96, 0.75
 ZERO, ONE = np.float32(0), np.float32(1)
 
 # NaN and infinity stay meaningful, so that divergence shows in the loss.
-_compile = njit(cache=True, error_model="numpy", fastmath={"reassoc", "contract", "nsz", "arcp"})
+_OPTIONS: dict[str, Any] = {
+    "error_model": "numpy",
+    "fastmath": {"reassoc", "contract", "nsz", "arcp"},
+    "no_cfunc_wrapper": True,
+}
+_compile = njit(cache=True, **_OPTIONS)
+_compile_inner = njit(no_cpython_wrapper=True, **_OPTIONS)
 
 
-@_compile
+@_compile_inner
+def _matrix(memory: np.ndarray, rows: int, columns: int) -> np.ndarray:
+    return memory[: rows * columns].reshape(rows, columns)
+
+
+@_compile_inner
 def _layer(row: np.ndarray, sizes: np.ndarray, layer: int) -> tuple[np.ndarray, np.ndarray]:
     start = 0
     for earlier in range(layer):
         start += (sizes[earlier] + 1) * sizes[earlier + 1]
-    inputs, outputs = sizes[layer], sizes[layer + 1]
-    block = row[start : start + (inputs + 1) * outputs].reshape(inputs + 1, outputs)
+    inputs = sizes[layer]
+    block = _matrix(row[start:], inputs + 1, sizes[layer + 1])
     return block[:inputs], block[inputs]
 
 
-@_compile
+@_compile_inner
 def _outputs(scratch: np.ndarray, sizes: np.ndarray, layer: int, rows: int) -> np.ndarray:
-    return scratch[layer, : rows * sizes[layer + 1]].reshape(rows, sizes[layer + 1])
+    return _matrix(scratch[layer], rows, sizes[layer + 1])
 
 
-@_compile
+@_compile_inner
 def _scratch(sizes: np.ndarray, rows: int) -> np.ndarray:
     widest = 0
     for layer in range(1, len(sizes)):
@@ -41,7 +55,7 @@ def _scratch(sizes: np.ndarray, rows: int) -> np.ndarray:
     return np.empty((len(sizes) - 1, rows * widest), np.float32)
 
 
-@_compile
+@_compile_inner
 def _forward(row: np.ndarray, sizes: np.ndarray, x: np.ndarray, scratch: np.ndarray) -> np.ndarray:
     for layer in range(len(sizes) - 1):
         matrix, bias = _layer(row, sizes, layer)
@@ -67,7 +81,33 @@ def values(weights: np.ndarray, sizes: np.ndarray, head: np.ndarray, x: np.ndarr
     return q
 
 
-@_compile
+@_compile_inner
+def _awake_units(error: np.ndarray, by_bias: np.ndarray) -> np.ndarray:
+    """Fill the bias's gradient, and list the units that some row's error reaches."""
+    size = np.zeros(len(by_bias), np.float32)
+    for j in range(len(by_bias)):
+        by_bias[j] = ZERO
+    for i in range(len(error)):
+        for j in range(len(by_bias)):
+            by_bias[j] += error[i, j]
+            size[j] += abs(error[i, j])
+    units, count = np.empty(len(size), np.uint32), 0
+    for j in range(len(size)):
+        units[count] = j
+        count += size[j] != ZERO
+    return units[:count]
+
+
+@_compile_inner
+def _columns(matrix: np.ndarray, units: np.ndarray, memory: np.ndarray) -> np.ndarray:
+    taken = _matrix(memory, len(matrix), len(units))
+    for i in range(len(matrix)):
+        for j in range(len(units)):
+            taken[i, j] = matrix[i, units[j]]
+    return taken
+
+
+@_compile_inner
 def _backward(
     row: np.ndarray,
     gradient: np.ndarray,
@@ -75,28 +115,38 @@ def _backward(
     x: np.ndarray,
     scratch: np.ndarray,
     errors: np.ndarray,
+    spare: np.ndarray,
 ) -> None:
-    """Fill `gradient`, given the loss's derivative by the last layer's outputs in `errors`."""
+    """Fill `gradient`, given the loss's derivative by the last layer's outputs in `errors`.
+
+    In DQN, half or more of a wide layer's units soon give 0 on every row. They pass no gradient,
+    so the products leave them out.
+    """
     for layer in range(len(sizes) - 2, -1, -1):
         error = _outputs(errors, sizes, layer, len(x))
         inputs = _outputs(scratch, sizes, layer - 1, len(x)) if layer else x
+        matrix = _layer(row, sizes, layer)[0]
         by_matrix, by_bias = _layer(gradient, sizes, layer)
-        np.dot(inputs.T, error, by_matrix)
-        for j in range(len(by_bias)):
-            by_bias[j] = ZERO
-        for i in range(len(x)):
-            for j in range(len(by_bias)):
-                by_bias[j] += error[i, j]
+        awake = _awake_units(error, by_bias)
+        if len(matrix) >= WIDE and 0 < len(awake) < MOSTLY_AWAKE * len(by_bias):
+            error, matrix = _columns(error, awake, spare[0]), _columns(matrix, awake, spare[1])
+            by_awake = np.dot(inputs.T, error, _matrix(spare[2], len(matrix), len(awake)))
+            for i in range(len(matrix)):
+                for j in range(len(by_bias)):
+                    by_matrix[i, j] = ZERO
+                for j in range(len(awake)):
+                    by_matrix[i, awake[j]] = by_awake[i, j]
+        else:
+            np.dot(inputs.T, error, by_matrix)
         if layer:
-            below = _outputs(errors, sizes, layer - 1, len(x))
-            np.dot(error, _layer(row, sizes, layer)[0].T, below)
+            below = np.dot(error, matrix.T, _outputs(errors, sizes, layer - 1, len(x)))
             for i in range(below.shape[0]):
                 for j in range(below.shape[1]):
                     below[i, j] *= ONE if inputs[i, j] > ZERO else ZERO
 
 
 @_compile
-def _adam(
+def adam(
     row: np.ndarray,
     gradient: np.ndarray,
     moments: np.ndarray,
@@ -104,6 +154,7 @@ def _adam(
     lr: float,
     max_norm: float,
 ) -> None:
+    """Clip one seed's gradient to `max_norm`, and take Adam's step number `step`."""
     squares = ZERO
     for i in range(len(row)):
         squares += gradient[i] * gradient[i]
@@ -141,6 +192,7 @@ def descend(
     predicted = np.empty(targets.shape, np.float32)
     gradient = np.zeros(weights.shape[1], np.float32)
     scratch, errors = _scratch(sizes, views * rows), _scratch(sizes, views * rows)
+    spare = np.empty((3, max(len(gradient), errors.shape[1])), np.float32)
     error = _outputs(errors, sizes, len(sizes) - 2, views * rows)
     for seed in range(seeds):
         for update in range(updates):
@@ -157,6 +209,6 @@ def descend(
                 for view in range(views):
                     for j in range(len(head)):
                         error[view * rows + i, j] = slope * head[j, taken[view, i]]
-            _backward(weights[seed], gradient, sizes, x[seed, update], scratch, errors)
-            _adam(weights[seed], gradient, moments[seed], steps_done + update + 1, lr, max_norm)
+            _backward(weights[seed], gradient, sizes, x[seed, update], scratch, errors, spare)
+            adam(weights[seed], gradient, moments[seed], steps_done + update + 1, lr, max_norm)
     return predicted

@@ -37,7 +37,8 @@ class Minibatches:
         if self.random is not None:
             shape = (updates, self.rows)
             draws = [self.symmetry.draw(shape, each.augmentation) for each in self.members]
-            return self.random(batch, torch.cat(draws))
+            elements = draws[0] if len(draws) == 1 else torch.cat(draws)
+            return self.random(batch, elements)
         return batch if self.orbit is None else self.orbit(batch)
 
     def reprioritise(self, errors: Tensor) -> None:

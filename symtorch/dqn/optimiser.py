@@ -64,14 +64,21 @@ class Optimiser:
 
         with torch.enable_grad():
             gradient = self.networks.gradient(inputs, loss)
+        self.steps += 1
         self._adam(gradient)
         return predicted
 
     def _adam(self, gradient: Tensor) -> None:
-        gradient *= (self.max_norm / (gradient.norm(dim=1, keepdim=True) + CLIP_EPSILON)).clamp(
-            max=1
-        )
-        self.steps += 1
+        """On the CPU, the kernel makes one pass over the weights in place of eight."""
+        if not gradient.is_cpu:
+            return self._adam_in_torch(gradient)
+        rows = (each.numpy() for each in (self.networks.weights, gradient, self.moments))
+        for seed in zip(*rows, strict=True):
+            kernels.adam(*seed, int(self.steps), self.lr, self.max_norm)
+
+    def _adam_in_torch(self, gradient: Tensor) -> None:
+        norm = gradient.norm(dim=1, keepdim=True)
+        gradient *= (self.max_norm / (norm + CLIP_EPSILON)).clamp(max=1)
         correction = (1 - BETA2**self.steps).sqrt()
         mean, square = self.moments.unbind(1)
         mean.lerp_(gradient, 1 - BETA1)

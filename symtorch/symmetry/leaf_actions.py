@@ -167,7 +167,8 @@ class _LargePermutations(_Permutations):
         self.moves = [_Move(each, shape) for each in maps]
 
     def _map(self, element: Tensor, xs: Sequence[Tensor]) -> Sequence[Tensor]:
-        if is_compiling() or self.tables.unmoved:
+        # Sorting rows by their element reads it, which would make another device wait.
+        if is_compiling() or self.tables.unmoved or not element.is_cpu:
             return super()._map(element, xs)
         if element.numel() == 1:
             return [self.moves[int(element)](x) for x in xs]

@@ -1,10 +1,12 @@
 import copy
 
+import gymnasium
+import numpy as np
 import pytest
 import torch
 from torch import nn
 
-from symtorch import DQN
+from symtorch import DQN, known_symmetry, load_symmetry
 from symtorch.dqn.learner import td_target
 from symtorch.dqn.networks import StackedMLP, head_matrix
 from symtorch.dqn.optimiser import Optimiser
@@ -39,18 +41,27 @@ def as_torch_module(mlp, seed_index):
     return nn.Sequential(*layers[:-1])
 
 
-@pytest.mark.parametrize("compiled", [True, False])
+@pytest.mark.parametrize("path", ["compiled", "autograd", "autograd and Adam in torch"])
 @pytest.mark.parametrize(
     ("hidden", "dueling", "views", "max_norm"),
-    [([16, 9], True, 2, 0.05), ([7], False, 1, 10.0), ([], True, 1, 10.0)],
+    [
+        ([16, 9], True, 2, 0.05),
+        ([7], False, 1, 10.0),
+        ([], True, 1, 10.0),
+        ([100, 100, 30], False, 2, 10.0),
+    ],
 )
-def test_both_gradient_paths_equal_torchs_own_adam(compiled, hidden, dueling, views, max_norm):
+def test_every_gradient_path_equals_torchs_own_adam(path, hidden, dueling, views, max_norm):
     torch.manual_seed(0)
     mlp = StackedMLP([5, *hidden], head_matrix(3, dueling), [1, 2], CPU)
-    mlp.compiled, before = compiled, copy.deepcopy(mlp)
+    for block in mlp._blocks(mlp.weights)[:-1]:
+        block[:, -1, ::2] = -100  # dormant units, which the compiled path skips in wide layers
+    mlp.compiled, before = path == "compiled", copy.deepcopy(mlp)
     x, actions = torch.randn(2, 6, views * 8, 5), torch.randint(3, (2, 6, views, 8))
     targets, importance = 2 * torch.randn(2, 6, 8), torch.rand(2, 6, 8)
     optimiser = Optimiser(mlp, 0.01, max_norm)
+    if path == "autograd and Adam in torch":
+        optimiser._adam = optimiser._adam_in_torch
     predicted = torch.cat(
         [
             optimiser.descend(
@@ -83,13 +94,45 @@ def test_both_gradient_paths_equal_torchs_own_adam(compiled, hidden, dueling, vi
         )
 
 
-def test_the_autograd_update_never_reads_a_value_back_from_its_device():
-    # Tensors on the meta device have no values, so any host synchronisation raises.
-    meta = torch.device("meta")
-    mlp = StackedMLP([5, 8], head_matrix(3, True), [1, 2], meta)
-    x, actions = (
-        torch.empty(2, 16, 5, device=meta),
-        torch.empty(2, 2, 1, 8, dtype=torch.long, device=meta),
+def large_pictures():
+    space = gymnasium.spaces.Box(0, 255, (40, 40), np.uint8)
+    env = gymnasium.wrappers.TransformObservation(Counter(), lambda _: space.low, space)
+    return env, load_symmetry(
+        {"generators": [{"obs": {"flip": 1}, "action": {"swap": [0, 1]}}]}, env
     )
-    targets = torch.empty(2, 2, 8, device=meta)
-    assert Optimiser(mlp, 0.01, 10).descend([x], actions, targets, targets).shape == targets.shape
+
+
+def cart_pole():
+    return (env := gymnasium.make("CartPole-v1")), known_symmetry(env)
+
+
+def ready_to_update(task, method, device):
+    agent = DQN(*task(), method=method, seeds=[0, 1], device=device, batch_size=4)
+    for _ in range(8):
+        agent._step()
+    return agent
+
+
+@pytest.mark.parametrize("task", [cart_pole, large_pictures])
+@pytest.mark.parametrize("method", ["none", "random", "orbit", "equivariant"])
+def test_an_update_never_reads_a_value_back_from_its_device(task, method):
+    # Tensors on the meta device have no values, so any host synchronisation raises.
+    agent = ready_to_update(task, method, "meta")
+    predicted, targets = agent.learner.update(agent.minibatches.sample(3))
+    assert predicted.is_meta
+    assert predicted.shape == targets.shape == (2, 3, 8 if method == "orbit" else 4)
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs CUDA")
+def test_an_update_can_be_captured_as_a_cuda_graph():
+    eager, captured = (ready_to_update(cart_pole, "equivariant", "cuda") for _ in range(2))
+    batch, graph = eager.minibatches.sample(2), torch.cuda.CUDAGraph()
+    torch.cuda.synchronize()
+    with torch.cuda.stream(torch.cuda.Stream()):
+        captured.learner.update(batch)
+    with torch.cuda.graph(graph):
+        captured.learner.update(batch)
+    graph.replay()
+    for _ in range(2):
+        eager.learner.update(batch)
+    torch.testing.assert_close(captured.q.networks.weights, eager.q.networks.weights)
