@@ -24,7 +24,7 @@ _OPTIONS: dict[str, Any] = {
     "no_cfunc_wrapper": True,
 }
 _compile = njit(cache=True, **_OPTIONS)
-_compile_inner = njit(no_cpython_wrapper=True, **_OPTIONS)
+_compile_inner = njit(**_OPTIONS | {"no_cpython_wrapper": True})
 
 
 @_compile_inner

@@ -29,6 +29,10 @@ RELABELLERS = ("transition_reward", "transition_terminated")
 class TabularEval(EvalSettings):
     measure: Annotated[Literal["return", "optimal_share"], AnyCase] = "return"
 
+    def threshold_for(self, env: Env[Any, Any]) -> float | None:
+        whole_share = self.measure == "optimal_share" and self.threshold is None
+        return 1.0 if whole_share else super().threshold_for(env)
+
 
 class TabularConfig(TaskConfig):
     """docs/tabular.md describes each key."""
@@ -81,7 +85,6 @@ class _Judge:
         self.threshold = config.eval.threshold_for(env)
         if config.eval.measure == "optimal_share":
             mdp = FiniteMDP.from_env(env)
-            self.threshold = 1.0 if config.eval.threshold is None else config.eval.threshold
             starts = [env.reset(seed=seed)[0] - mdp.observations[0] for seed in range(256)]
             self._states = mdp.reachable(starts)
             q = mdp.optimal_q(config.agent.gamma)[self._states]

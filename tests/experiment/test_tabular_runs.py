@@ -94,9 +94,18 @@ def test_computed_orbits_find_the_optimal_policy_in_a_quarter_of_the_steps(tmp_p
 @pytest.mark.parametrize("config", ["tabular_cartpole.yaml", "graph_q_learning.yaml"])
 def test_the_other_tabular_configs_run(tmp_path, config):
     runs = without_workers(tmp_path, config, "seeds=1", "steps=300", "check=false")
-    assert [row["run"] for row in table(tmp_path / "comparison.csv")] == [
-        f"method={run['method']}" for run in runs
-    ]
+    assert [row["run"] for row in table(tmp_path / "comparison.csv")] == [x["method"] for x in runs]
+
+
+def test_a_tabular_run_is_compared_with_the_baseline_of_its_own_task(tmp_path):
+    sweep = "sweep={method: [none, copy], env_kwargs.goals: [[98], [99]]}"
+    without_workers(tmp_path, "graph_q_learning.yaml", sweep, "seeds=1", "steps=100")
+    assert {row["run"]: row["baseline"] for row in table(tmp_path / "comparison.csv")} == {
+        f"{method} env_kwargs.goals=[{goal}]": f"none env_kwargs.goals=[{goal}]"
+        * (method != "none")
+        for method in ("none", "copy")
+        for goal in (98, 99)
+    }
 
 
 def test_a_false_symmetry_is_refused_before_any_training(tmp_path):

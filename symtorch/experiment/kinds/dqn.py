@@ -9,8 +9,8 @@ from typing import Any
 from symtorch.dqn.qfunction import discrete_actions
 from symtorch.dqn.replay import check_memory
 from symtorch.dqn.settings import choose_method
+from symtorch.experiment.comparison import compare as compare
 from symtorch.experiment.dqn import storage
-from symtorch.experiment.dqn.comparison import compare as compare
 from symtorch.experiment.dqn.config import DQNConfig
 from symtorch.experiment.dqn.history import History
 from symtorch.experiment.dqn.training import train_stack

@@ -1,20 +1,18 @@
 """Q-learning or SARSA with symmetric updates, on any task with discrete or gridded observations."""
 
 import json
-from collections.abc import Sequence
 from contextlib import closing
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 from gymnasium import Env
 
 from symtorch.diagnose import verify
+from symtorch.experiment.comparison import compare as compare
 from symtorch.experiment.folder import RunFolder
 from symtorch.experiment.jobs import Job, run_together
-from symtorch.experiment.report import figure, print_table, progress_bar, say, write_csv
-from symtorch.experiment.statistics import median_of, speed_up
+from symtorch.experiment.report import print_table, progress_bar, say
 from symtorch.experiment.tabular_seeds import RESULT_FILE, TabularConfig, build_learner, train_seeds
 from symtorch.experiment.task import announce, discovery_steps, make_env, symmetry_for
 from symtorch.graph import FiniteMDP, mdp_orbits
@@ -33,36 +31,14 @@ def run(config: Config, folder: RunFolder) -> None:
         symmetry = _symmetry(config, env, folder)
         learner = build_learner(config, env, symmetry)
         spent = _check(config, learner.symmetry, env)
+        threshold = config.eval.threshold_for(env)
     states, actions = learner.shape
     announce(config, folder, f"method={learner.method}, {states:,} states and {actions} actions")
     _train(config, symmetry, folder, [x for x in config.seed_list if not _done(config, folder, x)])
     seeds = [_result(folder, seed) for seed in config.seed_list]
-    folder.finish({"env": config.env, "method": learner.method, **spent, "seeds": seeds})
+    summary = {"env": config.env, "method": learner.method, "threshold": threshold}
+    folder.finish(summary | spent | {"seeds": seeds})
     print_table(config.env, [{key: seed[key] for key in SHOWN} for seed in seeds])
-
-
-def compare(folders: Sequence[RunFolder], out: Path) -> None:
-    """Each run's steps to solve, and its gain over the best run with `method=none`."""
-    distinct = len({each.path.name for each in folders}) == len(folders)
-    runs = {each.path.name if distinct else str(each.path): each.read_summary() for each in folders}
-    steps = {
-        name: np.array([seed["steps_to_solve"] or np.inf for seed in run["seeds"]])
-        for name, run in runs.items()
-    }
-    budget = {name: run["seeds"][0]["env_steps"] for name, run in runs.items()}
-    plain = [name for name, run in runs.items() if run["method"] == "none"]
-    baseline = min(plain, key=lambda name: np.median(steps[name]), default=None)
-    rows = []
-    for name, own in steps.items():
-        gain = None
-        if baseline and name not in plain:
-            gain = f"{speed_up(steps[baseline], budget[baseline], own, budget[name]):.1f}"
-        solved = f"{np.isfinite(own).sum()} of {len(own)}"
-        shown = median_of(own).as_steps(budget[name])
-        rows.append({"run": name, "solved": solved, "steps_to_solve": shown, "gain": gain})
-    write_csv(out / "comparison.csv", rows)
-    print_table("Medians, with 95% intervals", rows)
-    _draw(out / "comparison.png", runs)
 
 
 def _symmetry(
@@ -111,17 +87,3 @@ def _result(folder: RunFolder, seed: int) -> dict[str, Any]:
 def _done(config: Config, folder: RunFolder, seed: int) -> bool:
     written = (folder.seed(seed) / RESULT_FILE).is_file()
     return written and _result(folder, seed)["env_steps"] == config.steps
-
-
-def _draw(path: Path, runs: dict[str, Any]) -> None:
-    with figure(path, 6, 3.8) as drawing:
-        panel = drawing.subplots()
-        for name, run in runs.items():
-            curves = np.array([seed["evaluations"] for seed in run["seeds"]])
-            if curves.size:
-                low, middle, high = np.quantile(curves[..., 1], [0.25, 0.5, 0.75], axis=0)
-                panel.plot(curves[0, :, 0], middle, label=name)
-                panel.fill_between(curves[0, :, 0], low, high, alpha=0.2)
-                panel.set_ylabel(f"{run['seeds'][0]['measure']}: median and quartiles")
-                panel.legend()
-        panel.set_xlabel("steps")

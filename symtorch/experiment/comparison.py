@@ -1,9 +1,10 @@
-"""Comparing DQN runs with each other, and with their runs without symmetry."""
+"""Comparing the runs of a learner with each other, and with its runs without symmetry."""
 
 import math
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from statistics import fmean
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -24,26 +25,41 @@ POINTS_PER_CURVE = 200
 
 class _Run:
     def __init__(self, folder: RunFolder) -> None:
-        config = folder.read_config()
-        summary = folder.read_summary()
-        self.seeds, self.threshold = summary["seeds"], summary["threshold"]
-        self.task = (config["env"], config["env_kwargs"], self.threshold)
+        config, summary = folder.read_config(), folder.read_summary()
+        self.seeds, self.threshold = summary["seeds"], summary.get("threshold")
         self.method, self.budget, self.name = summary["method"], config["steps"], str(folder.path)
         self.keys = dotted(config) | {"method": self.method}
+        self.env, self.measure = config["env"], self.keys.get("eval.measure", "return")
+        self.task = (self.env, config["env_kwargs"], self.measure, self.keys["eval.threshold"])
         self.steps = np.array([each["steps_to_solve"] or math.inf for each in self.seeds])
+        self.solved = int(np.isfinite(self.steps).sum())
+        self.solvable = self.threshold is not None or self.solved > 0
         self.returns = np.array([each["final_return"] for each in self.seeds], float)
+        # Seeds that share a stack share its time.
+        self.seconds = fmean(x.get("seconds_per_seed") or x["train_seconds"] for x in self.seeds)
 
     def differences(self, other: "_Run") -> list[str]:
         keys = [key for key in self.keys | other.keys if key not in {*FREE_KEYS, "seeds"}]
         return [key for key in keys if self.keys.get(key) != other.keys.get(key)]
 
 
+class _Result(NamedTuple):
+    """What the seeds of a run show, alone and beside its baseline."""
+
+    run: _Run
+    baseline: _Run | None
+    steps_to_solve: Estimate
+    final_return: Estimate
+    speed_up: Estimate | None
+    verdict: str | None
+
+
 def compare(folders: Sequence[RunFolder], out: Path) -> None:
     """Print a comparison of finished runs, and write it to `out` as PNG and CSV."""
     runs = [_Run(folder) for folder in folders]
     _name(runs)
-    rows = [_row(run, _baseline(run, runs)) for run in runs]
-    write_csv(out / "comparison.csv", rows)
+    results = [_result(run, _baseline(run, runs)) for run in runs]
+    write_csv(out / "comparison.csv", map(_written, results))
     curves = [_curve(run) for run in runs]
     write_csv(
         out / "curves.csv",
@@ -55,11 +71,11 @@ def compare(folders: Sequence[RunFolder], out: Path) -> None:
     )
     _draw(out / "comparison.png", runs, curves)
     print_table(
-        "Medians and interquartile means (IQM), with 95% intervals", [*map(_shown, runs, rows)]
+        "Medians and interquartile means (IQM), with 95% intervals", [*map(_shown, results)]
     )
-    for row in rows:
-        if row["baseline"]:
-            say(f"{row['run']} against {row['baseline']}: {row['verdict']}")
+    for each in results:
+        if each.baseline:
+            say(f"{each.run.name} against {each.baseline.name}: {each.verdict}")
     say(f"Curves and figures: {out / 'comparison.png'}, {out / 'comparison.csv'}")
 
 
@@ -82,31 +98,22 @@ def _baseline(run: _Run, runs: list[_Run]) -> _Run | None:
     return min(plain, key=lambda each: len(each.differences(run)), default=None)
 
 
-def _row(run: _Run, baseline: _Run | None) -> dict[str, Any]:
-    row: dict[str, Any] = {"run": run.name, "method": run.method, "seeds": len(run.seeds)}
-    row |= {"budget": run.budget, "solved": int(np.isfinite(run.steps).sum())}
-    estimates: dict[str, Any] = {
-        "steps_to_solve": median_of(run.steps),
-        "final_return": bootstrap(interquartile_mean, run.returns),
-        "speed_up": baseline and speed_up(baseline.steps, baseline.budget, run.steps, run.budget),
-    }
-    for name, estimate in estimates.items():
-        row |= dict(zip((name, f"{name}_low", f"{name}_high"), estimate or [None] * 3, strict=True))
-    row["seconds_per_seed"] = float(np.mean([each["seconds_per_seed"] for each in run.seeds]))
-    row["updates"] = run.seeds[0]["updates"]
-    verdict = baseline and _verdict(run, baseline)
-    return row | {"baseline": baseline and baseline.name, "verdict": verdict}
+def _result(run: _Run, baseline: _Run | None) -> _Result:
+    alone = median_of(run.steps), bootstrap(interquartile_mean, run.returns)
+    if baseline is None:
+        return _Result(run, None, *alone, None, None)
+    ratio = speed_up(baseline.steps, baseline.budget, run.steps, run.budget)
+    return _Result(run, baseline, *alone, ratio, _verdict(run, baseline, ratio))
 
 
-def _verdict(run: _Run, baseline: _Run) -> str:
+def _verdict(run: _Run, baseline: _Run, ratio: Estimate) -> str:
     if min(len(run.seeds), len(baseline.seeds)) < FEWEST_SEEDS:
         return f"too few seeds to tell a difference from noise; run at least {FEWEST_SEEDS}."
-    steps = "" if run.threshold is None else f"{_on_steps(run, baseline)}; "
+    steps = f"{_on_steps(run, baseline, ratio)}; " if run.solvable else ""
     return f"{steps}{_on_returns(run, baseline)}."
 
 
-def _on_steps(run: _Run, baseline: _Run) -> str:
-    ratio = speed_up(baseline.steps, baseline.budget, run.steps, run.budget)
+def _on_steps(run: _Run, baseline: _Run, ratio: Estimate) -> str:
     ours_unsolved, theirs_unsolved = np.isinf([np.median(run.steps), np.median(baseline.steps)])
     if ratio.low > 1:
         return f"solves in {'at least ' if theirs_unsolved else ''}{ratio.value:.1f}x fewer steps"
@@ -127,19 +134,26 @@ def _on_returns(run: _Run, baseline: _Run) -> str:
     return "the difference in final return is within noise"
 
 
-def _shown(run: _Run, row: dict[str, Any]) -> dict[str, Any]:
-    def estimate(name: str) -> Estimate:
-        return Estimate(row[name], row[f"{name}_low"], row[f"{name}_high"])
+def _written(result: _Result) -> dict[str, Any]:
+    run = result.run
+    row = {"run": run.name, "method": run.method, "seeds": len(run.seeds)}
+    row |= {"budget": run.budget, "solved": run.solved}
+    for name in ("steps_to_solve", "final_return", "speed_up"):
+        estimate = getattr(result, name) or [None] * 3
+        row |= dict(zip((name, f"{name}_low", f"{name}_high"), estimate, strict=True))
+    row |= {"seconds_per_seed": run.seconds, "updates": run.seeds[0]["updates"]}
+    return row | {"baseline": result.baseline and result.baseline.name, "verdict": result.verdict}
 
-    timed = run.threshold is not None
-    steps = estimate("steps_to_solve").as_steps(run.budget)
+
+def _shown(result: _Result) -> dict[str, Any]:
+    run, ratio = result.run, result.speed_up
     return {
         "run": run.name,
-        "solved": f"{row['solved']}/{row['seeds']}" if timed else None,
-        "steps to solve": steps if timed else None,
-        "speed-up": f"{estimate('speed_up'):.1f}" if timed and row["speed_up"] else None,
-        "final return": f"{estimate('final_return'):.3g}",
-        "s/seed": round(row["seconds_per_seed"], 1),
+        "solved": f"{run.solved}/{len(run.seeds)}" if run.solvable else None,
+        "steps to solve": result.steps_to_solve.as_steps(run.budget) if run.solvable else None,
+        "speed-up": f"{ratio:.1f}" if run.solvable and ratio and ratio.value else None,
+        "final return": f"{result.final_return:.3g}",
+        "s/seed": round(run.seconds, 1),
     }
 
 
@@ -165,11 +179,12 @@ def _draw(path: Path, runs: list[_Run], curves: list[dict[int, Estimate]]) -> No
             returns.fill_between([*curve], low, high, color=line.get_color(), alpha=0.15, lw=0)
             steps = np.array([0, *np.sort(run.steps[np.isfinite(run.steps)]), run.budget])
             solved.step(steps, (run.steps <= steps[:, None]).mean(1), where="post")
-        for (env, _, threshold), (returns, solved) in zip(tasks, panels, strict=True):
-            if threshold is not None:
-                returns.axhline(threshold, color="grey", ls=":", lw=1)
+        for task, (returns, solved) in zip(tasks, panels, strict=True):
+            first = next(run for run in runs if run.task == task)
+            if first.threshold is not None:
+                returns.axhline(first.threshold, color="grey", ls=":", lw=1)
             returns.set(
-                title=f"{env}: greedy return",
+                title=f"{first.env}: the greedy policy's {first.measure.replace('_', ' ')}",
                 xlabel="environment steps",
                 ylabel="IQM, with its 95% interval",
             )
