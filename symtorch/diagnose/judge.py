@@ -6,7 +6,8 @@ from symtorch.diagnose.comparison import Comparison
 from symtorch.diagnose.report import MIN_REACH, Example, Finding, Verdict
 from symtorch.diagnose.sample import REWARD, TERMINATED, Sample, column_names
 from symtorch.diagnose.significance import MIN_PAIRS, NoisyTests, Standard
-from symtorch.diagnose.transitions import take, to_native
+from symtorch.diagnose.transitions import take
+from symtorch.symmetry.spaces import to_arrays
 
 _VERDICTS: tuple[Verdict, ...] = ("holds", "inconclusive", "fails")
 
@@ -48,7 +49,7 @@ def _example(real: Sample, comparison: Comparison, error: np.ndarray, column: in
     pair = np.argsort(error)[-1 - np.count_nonzero(error > 0) // 10]
     row = int(comparison.rows[pair])
     obs, action, mapped_obs, mapped_action = (
-        to_native(space, take(sample.transitions[role], row))
+        to_arrays(space, take(sample.transitions[role], row))
         for sample in (real, comparison.mapped)
         for role, space in zip(("obs", "action"), real.spaces, strict=True)
     )

@@ -11,7 +11,8 @@ import numpy as np
 
 from symtorch.diagnose.comparison import Comparison
 from symtorch.diagnose.sample import Sample
-from symtorch.diagnose.transitions import Player, stack_steps, take, to_native
+from symtorch.diagnose.transitions import Player, stack_steps, take
+from symtorch.symmetry.spaces import to_arrays
 
 CONTROL_ROWS = 200
 ROUNDING = 1e-6
@@ -85,7 +86,7 @@ class Simulator:
 
     def compare(self, mapped: Sample) -> Comparison:
         actions, space = mapped.transitions["action"], self._played.spaces.action_space
-        legal = [to_native(space, take(actions, row)) in space for row in range(len(mapped))]
+        legal = [to_arrays(space, take(actions, row)) in space for row in range(len(mapped))]
         rows = np.flatnonzero(legal)
         if not len(rows):
             return Comparison(mapped, rows, mapped.effect[rows], None, (), 0.0, True)
@@ -108,7 +109,7 @@ class Simulator:
             if over:
                 player.reset()
             obs, action = (
-                to_native(space, take(sample.transitions[role], row))
+                to_arrays(space, take(sample.transitions[role], row))
                 for role, space in zip(("obs", "action"), sample.spaces, strict=True)
             )
             self._access.write(state)

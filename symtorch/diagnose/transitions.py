@@ -81,12 +81,6 @@ def take(value: Any, rows: Any) -> Any:
     return tuple(take(part, rows) for part in value) if isinstance(value, tuple) else value[rows]
 
 
-def to_native(space: Any, value: Any) -> Any:
-    """One row of tensors as an environment takes it."""
-    parts = zip(split(space, value), leaves(space).values(), strict=True)
-    return join(space, [part.numpy().astype(leaf.dtype)[()] for part, leaf in parts])
-
-
 def stack_steps(spaces: Spaces, steps: list[tuple[Any, ...]]) -> Transitions:
     """Tuples in the order of `ROLES` as one batch."""
     obs, action, reward, next_obs, terminated = zip(*steps, strict=True)

@@ -23,8 +23,9 @@ _OPTIONS: dict[str, Any] = {
     "fastmath": {"reassoc", "contract", "nsz", "arcp"},
     "no_cfunc_wrapper": True,
 }
+_INNER_OPTIONS: dict[str, Any] = _OPTIONS | {"no_cpython_wrapper": True}
 _compile = njit(cache=True, **_OPTIONS)
-_compile_inner = njit(**_OPTIONS | {"no_cpython_wrapper": True})
+_compile_inner = njit(**_INNER_OPTIONS)
 
 
 @_compile_inner

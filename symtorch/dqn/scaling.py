@@ -4,11 +4,12 @@ from typing import Any
 
 import numpy as np
 import torch
-from gymnasium.spaces import Box, flatdim
+from gymnasium.spaces import Box
 from torch import Tensor
 
 from symtorch.dqn.cnn import is_image
-from symtorch.symmetry.spaces import is_categorical, slot_offsets
+from symtorch.nn.flatten import OneHot
+from symtorch.symmetry.spaces import is_categorical
 
 LONGEST_HORIZON = 1000
 
@@ -37,21 +38,19 @@ class Encoder:
         shape = leaf.shape or (1,)
         self.shape = (seeds, -1, *shape)
         floating = isinstance(leaf, Box) and np.issubdtype(leaf.dtype, np.floating)
-        self.divisor, self.to_slot, self.standardiser = 1.0, None, None
+        self.divisor, self.one_hot, self.standardiser = 1.0, None, None
         if floating and standardise and not is_image(leaf):
             self.standardiser = Affine(seeds, shape, device)
         elif is_categorical(leaf):
-            self.slots = int(flatdim(leaf))
-            self.to_slot = torch.tensor(slot_offsets(leaf), device=device)
+            self.one_hot = OneHot(leaf)
         elif isinstance(leaf, Box) and not floating:
             reach = np.abs(np.array([leaf.low, leaf.high], float)).max()
             self.divisor = float(reach) if 1 < reach <= 2**16 else 1.0
 
     def __call__(self, x: Tensor) -> Tensor:
         x = x.reshape(self.shape)
-        if self.to_slot is not None:
-            hot = torch.zeros(*x.shape[:2], self.slots, device=x.device)
-            return hot.scatter_(2, x.flatten(2).long() + self.to_slot, 1.0)
+        if self.one_hot is not None:
+            return self.one_hot(x.flatten(2), torch.float32)
         if self.standardiser is not None:
             return self.standardiser(x.float())
         return x.float() if self.divisor == 1 else x.float() / self.divisor

@@ -4,12 +4,11 @@ from typing import Annotated, Literal, get_args
 
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
 
-from symtorch.settings import AnyCase, Settings
+from symtorch.settings import AnyCase, PositiveShare, Settings, Share
 from symtorch.symmetry import FiniteSymmetry, Symmetry
 from symtorch.text import suggest
 
 Method = Literal["none", "random", "orbit", "equivariant"]
-Share = Annotated[float, Field(ge=0, le=1)]
 Width = Annotated[int, Field(ge=1, le=2**14)]
 
 # Methods that list the group cost its order in time; past this, the default draws from it.
@@ -29,7 +28,7 @@ class DQNSettings(Settings):
     n_step: PositiveInt = 3
     double: bool = True
     target_every: PositiveInt = 1
-    tau: Annotated[float, Field(gt=0, le=1)] = 0.02
+    tau: PositiveShare = 0.02
 
     lr: PositiveFloat = 1e-3
     max_grad_norm: PositiveFloat = 10.0

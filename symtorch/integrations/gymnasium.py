@@ -9,7 +9,7 @@ from gymnasium.utils import RecordConstructorArgs
 from torch import Tensor
 
 from symtorch.symmetry import FiniteSymmetry, ParameterisedSymmetry, Symmetry, SymmetryError
-from symtorch.symmetry.spaces import join, leaves, split, to_tensors
+from symtorch.symmetry.spaces import split, to_arrays, to_tensors
 
 
 class MirrorEnv(gymnasium.Wrapper[Any, Any, Any, Any], RecordConstructorArgs):
@@ -48,7 +48,9 @@ class MirrorEnv(gymnasium.Wrapper[Any, Any, Any, Any], RecordConstructorArgs):
             raise gymnasium.error.ResetNeeded("call reset before step")
         chosen = to_tensors(self.action_space, action)
         taken = self.symmetry.map_action(self.inverse, chosen, self._shown)
-        obs, reward, terminated, truncated, info = self.env.step(_arrays(self.action_space, taken))
+        obs, reward, terminated, truncated, info = self.env.step(
+            to_arrays(self.action_space, taken)
+        )
         scaled = self.symmetry.map_reward(self.element, torch.tensor(reward, dtype=torch.float64))
         obs, info = self._show(obs, info)
         return obs, scaled.item(), terminated, truncated, info
@@ -60,7 +62,7 @@ class MirrorEnv(gymnasium.Wrapper[Any, Any, Any, Any], RecordConstructorArgs):
             mask = torch.tensor(info["action_mask"])
             mask = self.symmetry.map_action_indexed(self.element, mask, obs)
             info = {**info, "action_mask": mask.numpy()}
-        return _arrays(self.observation_space, self._shown), info
+        return to_arrays(self.observation_space, self._shown), info
 
     def _check_inverse(self, obs: Any) -> None:
         space = self.observation_space
@@ -80,9 +82,3 @@ def _inverse(symmetry: Symmetry, element: Tensor) -> Tensor:
 
 def _close(ours: Tensor, theirs: Any) -> bool:
     return np.allclose(ours.numpy(), theirs, rtol=1e-3, atol=1e-3)
-
-
-def _arrays(space: gymnasium.Space[Any], value: Any) -> Any:
-    """Copies, in the space's dtypes; a Discrete value becomes a NumPy scalar."""
-    parts = zip(leaves(space).values(), split(space, value), strict=True)
-    return join(space, (np.array(x.numpy(), leaf.dtype)[()] for leaf, x in parts))

@@ -11,7 +11,7 @@ from torchrl.envs.transforms import Transform
 
 from symtorch.augment import RandomAugment
 from symtorch.fields import FieldNames
-from symtorch.nn.features import flatten
+from symtorch.nn.flatten import Flatten
 from symtorch.symmetry import Symmetry, SymmetryError
 from symtorch.symmetry.spaces import categories, is_categorical
 
@@ -50,7 +50,7 @@ class SymmetryTransform(Transform):
             batch.set(key, _decoded(batch.get(key), leaf))
         batch = self.augment(batch, self._draw(batch))
         for key, leaf in one_hot.items():
-            batch.set(key, flatten(leaf, batch.get(key), dtypes[key]))
+            batch.set(key, Flatten(leaf)(batch.get(key), dtypes[key]))
         for theirs, ours in renamed.items():
             batch.rename_key_(ours, theirs)
         return batch.exclude(_GATHERED, ("next", _GATHERED)) if renamed else batch

@@ -1,19 +1,17 @@
 """The kinds of vector that a network takes and gives, and how a finite group moves each."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, Literal, get_args
 
 import numpy as np
 import torch
-from gymnasium import Space
 from gymnasium.spaces import Box
 from torch import Tensor
 
 from symtorch.symmetry import FiniteSymmetry, Symmetry, SymmetryError
 from symtorch.symmetry.maps import LeafMap, SignedPermutation, concatenate, identity, tile
-from symtorch.symmetry.spaces import categories, is_categorical, leading_shape, leaves, split
+from symtorch.symmetry.spaces import leaves
 from symtorch.text import suggest
 
 Kind = Literal["obs", "action", "value", "logits", "std"]
@@ -85,25 +83,3 @@ def pooling_matrix(maps: Sequence[LeafMap]) -> Tensor:
     for _ in range(len(linked).bit_length()):
         linked = ((linked + linked.T) @ linked > 0).double()
     return linked / linked.sum(1, keepdim=True)
-
-
-def flatten(space: Space[Any], value: Any, dtype: torch.dtype) -> Tensor:
-    """Values `(*batch, *shape)` as vectors, laid out as by `gymnasium.spaces.flatten`."""
-    if type(space) is Box and type(value) is Tensor:
-        rank = len(shape := space.shape)
-        if rank and value.shape[-rank:] == shape:
-            value = value.flatten(-rank) if rank > 1 else value
-            return value if value.dtype is dtype else value.to(dtype)
-    parts: list[Tensor] = []
-    for leaf, x in zip(leaves(space).values(), split(space, value), strict=True):
-        x = x.reshape(*leading_shape(x, leaf.shape), math.prod(leaf.shape))
-        parts += _one_hot(leaf, x) if is_categorical(leaf) else [x]
-    return parts[0].to(dtype) if len(parts) == 1 else torch.cat([x.to(dtype) for x in parts], -1)
-
-
-def _one_hot(leaf: Any, x: Tensor) -> list[Tensor]:
-    starts, counts = (each.tolist() for each in categories(leaf))
-    return [
-        torch.nn.functional.one_hot(component - start, count)
-        for component, start, count in zip(x.long().unbind(-1), starts, counts, strict=True)
-    ]

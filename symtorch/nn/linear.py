@@ -11,8 +11,8 @@ from torch.compiler import is_compiling
 
 from symtorch.nn.features import Features, centre, feature_maps, require_generators
 from symtorch.symmetry import Symmetry
-from symtorch.symmetry.leaf_actions import Table
 from symtorch.symmetry.maps import LeafMap, Matrix, SignedPermutation
+from symtorch.symmetry.table import Table
 
 
 class EquivariantLinear(nn.Module):

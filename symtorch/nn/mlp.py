@@ -8,7 +8,8 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from symtorch.nn.features import Features, Kinds, as_kinds, flatten
+from symtorch.nn.features import Features, Kinds, as_kinds
+from symtorch.nn.flatten import Flatten
 from symtorch.nn.linear import EquivariantLinear
 from symtorch.symmetry import Symmetry, SymmetryError
 
@@ -39,19 +40,19 @@ class EquivariantMLP(nn.Module):
         spaces = {"obs": symmetry.observation_space, "action": symmetry.action_space}
         if not set(inputs := as_kinds(inputs)) <= set(spaces):
             raise SymmetryError(f"the inputs of an MLP are 'obs' and 'action', not {inputs}")
-        self.spaces = [spaces[kind] for kind in inputs]
+        self.inputs = [Flatten(spaces[kind]) for kind in inputs]
         sizes: list[Features] = [inputs, *map(int, hidden), as_kinds(outputs)]
         first, *others = (EquivariantLinear(symmetry, *pair) for pair in pairwise(sizes))
         self.layers = nn.ModuleList([first, *(m for each in others for m in (activation(), each))])
 
     def forward(self, *values: Any) -> Tensor:
         """Apply the network to one value for each of its `inputs`."""
-        if len(values) != len(self.spaces):
-            raise SymmetryError(f"this MLP takes {len(self.spaces)} input(s), not {len(values)}")
+        if len(values) != len(self.inputs):
+            raise SymmetryError(f"this MLP takes {len(self.inputs)} input(s), not {len(values)}")
         # On one row, a module's look-ups and calls cost as much as its work: go round them.
         layers: list[Any] = [*self._modules["layers"]._modules.values()]  # type: ignore[union-attr]
         dtype = next(iter(layers[0]._parameters.values())).dtype
-        parts = [flatten(space, values[i], dtype) for i, space in enumerate(self.spaces)]
+        parts = [flatten(values[i], dtype) for i, flatten in enumerate(self.inputs)]
         x = parts[0] if len(parts) == 1 else torch.cat(parts, -1)
         for layer in layers:
             hooked = layer._forward_hooks or layer._forward_pre_hooks or layer._backward_hooks

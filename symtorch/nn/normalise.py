@@ -101,7 +101,8 @@ class _Moments(nn.Module):
         rows = x.reshape(-1, *self.mean.shape).to(self.mean)
         if not len(rows):
             return
-        variance, mean = torch.var_mean(rows, 0, correction=0)
+        mean = rows.mean(0)
+        variance = (rows - mean).square_().mean(0)  # several times as quick as `var_mean`
         gap, total = mean - self.mean, self.count + len(rows)
         self.squares += len(rows) * (variance + gap**2 * self.count / total)
         self.mean += gap * len(rows) / total

@@ -67,6 +67,13 @@ class FiniteSymmetry(Symmetry):
         """Also takes MultiDiscrete logits, concatenated, and per-joint values such as a std."""
         return self._move_action_indexed(torch.as_tensor(element), values)
 
+    def marks(self) -> list[bytes]:
+        """For each element, something that tells it from any other signed permutation."""
+        return [
+            np.concatenate([each(np.arange(1, len(each.offset) + 1)) for each in pair]).tobytes()
+            for pair in zip(self.obs.flat_maps, self.action.flat_maps, strict=True)
+        ]
+
     def carried_to(self, env: Any, carry: Callable[[JointMap], JointMap]) -> "FiniteSymmetry":
         """The same symmetry on the spaces of `env`, with each generator rewritten by `carry`."""
         return FiniteSymmetry(env, [carry(each) for each in self.generators], self.tolerance)

@@ -19,6 +19,7 @@ from symtorch.symmetry.spaces import (
     leading_shape,
     slot_offsets,
 )
+from symtorch.symmetry.table import Table
 
 # From this many entries, an index for each entry of each row costs more than a loop over elements.
 LARGE_LEAF = 1024
@@ -28,34 +29,6 @@ RUN_LENGTH = 256
 PIECE_ENTRIES = 2**19
 # Up to this many, one product that gives every image of a row beats a small product for each row.
 FEW_MATRICES = 16
-
-
-class Table:
-    """A constant, kept on each device and in each dtype that asks for it."""
-
-    def __init__(self, values: np.ndarray) -> None:
-        # Through int64, -1 wraps around in uint8, where arithmetic is modular and stays exact.
-        whole = np.array_equal(values, np.round(values))
-        with torch.inference_mode(False):
-            self.values = torch.tensor(values.astype(np.int64) if whole else values)
-        self._copies: dict[tuple[torch.device, torch.dtype], Tensor] = {}
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {"values": self.values, "_copies": {}}
-
-    def on(self, device: torch.device, dtype: torch.dtype) -> Tensor:
-        if is_compiling():
-            return self.values.to(device, dtype)
-        if (copy := self._copies.get((device, dtype))) is None:
-            with torch.inference_mode(False):
-                copy = self.values.to(device, dtype)
-            if type(copy) is Tensor:  # And not a tracer's stand-in for one.
-                self._copies[device, dtype] = copy
-        return copy
-
-    def pick(self, element: Tensor, dtype: torch.dtype) -> Tensor:
-        """Rows `(*element.shape, width)` of a table `(order, width)`."""
-        return torch.embedding(self.on(element.device, dtype), element)
 
 
 class LeafAction(ABC):
@@ -239,6 +212,10 @@ class _Matrices(LeafAction):
 
     def _map(self, element: Tensor, xs: Sequence[Tensor]) -> Sequence[Tensor]:
         shape, dtype, columns = xs[0].shape, xs[0].dtype, self._columns_for(xs[0])
+        if element.numel() == 1:
+            own = columns.view(self.size, self.order, -1).index_select(1, element.view(1))[:, 0]
+            shift = 0 if self.offset is None else self.offset.pick(element.view(1), dtype)
+            return [_like(x.reshape(-1, self.size) @ own + shift, shape, dtype) for x in xs]
         rows = xs
         if shape != (element.numel(), self.size) or element.ndim != 1:
             element = element.expand(shape[: element.ndim]).flatten()
@@ -287,6 +264,19 @@ class _Categories(LeafAction):
         self.by_element = Table(destinations)
         # Slot by slot, so that a value outside the space falls outside the table.
         self.by_slot = Table(destinations.T.ravel())
+        self._place_components()
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self._place_components()
+
+    def _place_components(self) -> None:
+        """A component's slots are consecutive, so its last slot's image tells its new place."""
+        destinations, ends = self.by_element.values.numpy(), categories(self.leaf)[1].cumsum()
+        self.component_source = Table(destinations[:, ends - 1].argsort())
+        self.keeps_values = (
+            (np.delete(np.diff(destinations), ends[:-1] - 1, axis=1) == 1).all().item()
+        )
 
     def _map(self, element: Tensor, xs: Sequence[Tensor]) -> Sequence[Tensor]:
         if self.shape:
@@ -303,11 +293,13 @@ class _Categories(LeafAction):
         return x - self.start if self.start else x
 
     def _components(self, element: Tensor, x: Tensor) -> Tensor:
+        flat = x.flatten(element.ndim)
+        source = self.component_source.pick(element, torch.int64).expand(flat.shape)
+        if self.keeps_values:
+            return flat.gather(-1, source).reshape(x.shape)
         to_slot = self.to_slot.on(x.device, torch.int64)
-        slots = x.flatten(element.ndim).long() + to_slot
-        slots = self._look_up(element.unsqueeze(-1), slots, torch.int64)
-        # A component's slots are consecutive, so sorting puts each component in its new place.
-        return (slots.sort(-1).values - to_slot).to(x.dtype).reshape(x.shape)
+        slots = self._look_up(element.unsqueeze(-1), flat.long() + to_slot, torch.int64)
+        return slots.gather(-1, source).sub_(to_slot).to(x.dtype).reshape(x.shape)
 
     def _look_up(self, element: Tensor, slots: Tensor, dtype: torch.dtype) -> Tensor:
         table, index = self.by_slot.on(slots.device, dtype), element.add(slots, alpha=self.order)

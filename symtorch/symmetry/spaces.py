@@ -95,6 +95,12 @@ def _to_tensor(part: Any, device: torch.device | str | None) -> Tensor:
     return torch.as_tensor(array, device=device)
 
 
+def to_arrays(space: Space[Any], value: Any) -> Any:
+    """One value of tensors as an environment takes it: a copy, in the space's dtypes."""
+    parts = zip(split(space, value), leaves(space).values(), strict=True)
+    return join(space, [part.numpy().astype(leaf.dtype)[()] for part, leaf in parts])
+
+
 def stack(space: Space[Any], values: Iterable[Any]) -> Any:
     """Single values, as an environment gives them, as one value of tensors `(count, ...)`."""
     columns = zip(*(split(space, value) for value in values), strict=True)

@@ -3,7 +3,6 @@
 from collections.abc import Iterable
 from typing import Any
 
-import numpy as np
 import yaml
 
 from symtorch.diagnose import monitor
@@ -98,7 +97,7 @@ class _Search:
         tried = close_calls = 0
         for generator in generators:
             single = self._load([generator])
-            if single is None or _marks(single) <= _marks(self._group):
+            if single is None or set(single.marks()) <= set(self._group.marks()):
                 continue
             tried += 1
             glance = self._glance.weigh(single, FALSE_FAILS)
@@ -143,12 +142,3 @@ class _Search:
             return load_finite_symmetry({"generators": generators}, Spaces.of(self._group))
         except SymmetryError:
             return None
-
-
-def _marks(group: FiniteSymmetry) -> set[bytes]:
-    """Something that tells each element of a group from any other signed permutation."""
-    pairs = zip(group.obs.flat_maps, group.action.flat_maps, strict=True)
-    return {
-        np.concatenate([each(np.arange(1, len(each.offset) + 1)) for each in pair]).tobytes()
-        for pair in pairs
-    }

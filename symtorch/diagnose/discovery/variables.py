@@ -11,7 +11,15 @@ from gymnasium.spaces import Discrete, flatdim
 from symtorch.diagnose.transitions import Transitions
 from symtorch.symmetry import Spaces
 from symtorch.symmetry.leaf_declaration import parse_leaf_map
-from symtorch.symmetry.spaces import bounds, categories, is_categorical, join, leaves, split
+from symtorch.symmetry.spaces import (
+    bounds,
+    categories,
+    is_categorical,
+    join,
+    leaves,
+    slot_offsets,
+    split,
+)
 
 MAX_VECTOR_SIZE = 400
 MAX_IMAGE_SIZE = 128
@@ -82,8 +90,7 @@ class _Leaf:
     def values(self, part: Any, moved: bool) -> np.ndarray:
         numbers = part.reshape(len(part), -1).numpy()
         if is_categorical(self.leaf):
-            starts, counts = categories(self.leaf)
-            numbers = numbers.astype(int) - starts + counts.cumsum() - counts
+            numbers = numbers.astype(int) + slot_offsets(self.leaf)
         weights = np.eye(self.size) if self.pinned is None else self._summaries(moved)
         if is_categorical(self.leaf):
             return weights.astype(np.float32)[numbers].sum(1)

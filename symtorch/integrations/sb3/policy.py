@@ -14,7 +14,8 @@ from torch import Tensor, nn
 
 from symtorch.integrations.sb3.layout import Layout, require_same
 from symtorch.nn import EquivariantLinear
-from symtorch.nn.features import Features, flatten, pooling_matrix, require_generators
+from symtorch.nn.features import Features, pooling_matrix, require_generators
+from symtorch.nn.flatten import Flatten
 from symtorch.symmetry import Symmetry, SymmetryError
 
 
@@ -44,6 +45,7 @@ class EquivariantPolicy(ActorCriticPolicy):
         require_same(symmetry.action_space, action_space)
         plain = type(self.features_extractor) in (FlattenExtractor, CombinedExtractor)
         self.only_flattens = plain and not list(self.features_extractor.parameters())
+        self.flatten = Flatten(symmetry.observation_space)
         self._tie_weights()
         self.optimizer = self.optimizer_class(
             self.parameters(),
@@ -88,7 +90,7 @@ class EquivariantPolicy(ActorCriticPolicy):
         """Flat observations, or else a block of the extractor's features for each element."""
         symmetry, value = self.symmetry, self.layout.read(obs)
         if self.only_flattens:
-            return flatten(symmetry.observation_space, value, torch.float32)
+            return self.flatten(value, torch.float32)
         features: Any = super().extract_features(self.layout.write(symmetry.obs.orbit(value)))
         blocks = features.unflatten(0, (symmetry.order, -1))[symmetry.inverse]
         return blocks.transpose(0, 1).flatten(1)

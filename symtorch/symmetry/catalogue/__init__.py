@@ -7,7 +7,6 @@ from importlib import import_module
 from typing import Any
 
 import gymnasium
-import numpy as np
 from gymnasium.vector import AsyncVectorEnv, SyncVectorEnv, VectorWrapper
 
 from symtorch.symmetry.catalogue import entries
@@ -59,12 +58,7 @@ def _look_up_copy(build: Any) -> FiniteSymmetry:
 
 
 def _shared(members: list[FiniteSymmetry]) -> FiniteSymmetry:
-    def images(symmetry: FiniteSymmetry) -> list[np.ndarray]:
-        every = symmetry.obs.flat_maps + symmetry.action.flat_maps
-        return [each(np.arange(1, len(each.offset) + 1)) for each in every]
-
-    first = np.concatenate(images(members[0]))
-    if not all(np.array_equal(first, np.concatenate(images(each))) for each in members[1:]):
+    if len({tuple(each.marks()) for each in members}) > 1:
         raise NoKnownSymmetry("the members of this vector environment have different symmetries")
     return max(members, key=lambda each: each.tolerance or 0)
 

@@ -1,0 +1,36 @@
+"""Constants that follow a value to its device and dtype."""
+
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.compiler import is_compiling
+
+
+class Table:
+    """A constant, kept on each device and in each dtype that asks for it."""
+
+    def __init__(self, values: np.ndarray) -> None:
+        # Through int64, -1 wraps around in uint8, where arithmetic is modular and stays exact.
+        whole = np.array_equal(values, np.round(values))
+        with torch.inference_mode(False):
+            self.values = torch.tensor(values.astype(np.int64) if whole else values)
+        self._copies: dict[tuple[torch.device, torch.dtype], Tensor] = {}
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {"values": self.values, "_copies": {}}
+
+    def on(self, device: torch.device, dtype: torch.dtype) -> Tensor:
+        if is_compiling():
+            return self.values.to(device, dtype)
+        if (copy := self._copies.get((device, dtype))) is None:
+            with torch.inference_mode(False):
+                copy = self.values.to(device, dtype)
+            if type(copy) is Tensor:  # And not a tracer's stand-in for one.
+                self._copies[device, dtype] = copy
+        return copy
+
+    def pick(self, element: Tensor, dtype: torch.dtype) -> Tensor:
+        """Rows `(*element.shape, width)` of a table `(order, width)`."""
+        return torch.embedding(self.on(element.device, dtype), element)
