@@ -1,6 +1,7 @@
 """The geometric decomposition of a graph: orbits, motifs and the order of its group."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import torch
@@ -26,9 +27,13 @@ from symtorch.graph.hashing import (
     in_order_of_appearance,
     sum_by,
 )
+from symtorch.graph.leaf_blocks import orbits_by_leaf_blocks
 from symtorch.graph.reductions import merge_twins, peel_trees
 from symtorch.graph.refinement import labelled, links, refine
 from symtorch.graph.search import canonical, search_orbits
+
+SEARCHED_WHOLE = 1000  # nodes; fewer are quick whatever their symmetry
+BLOCK_ROUNDS = 4  # each takes linear time, and a chain of blocks would need one for each link
 
 
 @dataclass(frozen=True)
@@ -114,7 +119,9 @@ def _colour_columns(node_colour: Tensor | None, size: int) -> list[NDArray]:
     return list(colour.reshape(size, -1).numpy().T)
 
 
-def _orbits(graph: csr_array, colour: NDArray) -> tuple[Ids, float]:
+def _orbits(
+    graph: csr_array, colour: NDArray, block_rounds: int = BLOCK_ROUNDS
+) -> tuple[Ids, float]:
     """Refine and fold until neither changes anything, and only then search."""
     cell = refine(graph, colour)
     graph = links(graph, cell)
@@ -126,9 +133,12 @@ def _orbits(graph: csr_array, colour: NDArray) -> tuple[Ids, float]:
         if not stays.all():
             kept = np.flatnonzero(stays)
             colour = fingerprint(cell, np.bincount(anchor, minlength=len(cell)))
-            orbit, log10_order = _orbits(subgraph(graph, kept), colour[kept])
+            orbit, log10_order = _orbits(subgraph(graph, kept), colour[kept], block_rounds)
             anchor_orbit = orbit[(stays.cumsum() - 1)[anchor]]
             return classes(fingerprint(anchor_orbit, cell)), log10_order + folded_order
+    if block_rounds and np.count_nonzero(np.diff(graph.indptr)) > SEARCHED_WHOLE:
+        deeper = partial(_orbits, block_rounds=block_rounds - 1)
+        return orbits_by_leaf_blocks(graph, cell, deeper) or search_orbits(graph, cell)
     return search_orbits(graph, cell)
 
 

@@ -9,6 +9,7 @@ import gymnasium
 import numpy as np
 import torch
 from gymnasium import spaces
+from scipy.sparse import csr_array
 from scipy.sparse.csgraph import dijkstra
 from torch import Tensor
 
@@ -147,13 +148,17 @@ class FiniteMDP:
         allowed, values = self.allowed, np.zeros(self.shape[0])
         paid = self._sum_by_pair(self.probability * self.outcomes["reward"])
         paid[~allowed] = -np.inf
-        goes_on = gamma * self.probability * ~self.outcomes["terminated"]
+        weight = gamma * self.probability * ~self.outcomes["terminated"]
+        # Action by action, since NumPy is slow to reduce a short last axis.
+        rows = self.outcomes["action"] * self.shape[0] + self.outcomes["state"]
+        goes_on = csr_array((weight, (rows, self.outcomes["next_state"])), (paid.size, len(paid)))
+        paid, acts = paid.T.copy(), allowed.any(1)
         for _ in range(MAX_SWEEPS):
-            q = paid + self._sum_by_pair(goes_on * values[self.outcomes["next_state"]])
-            values, before = np.where(allowed.any(1), q.max(1), 0), values
+            q = paid + (goes_on @ values).reshape(paid.shape)
+            values, before = np.where(acts, q.max(0), 0), values
             # Relative to each value, since those far from a goal are tiny and still point the way.
             if np.allclose(values, before, rtol=1e-13, atol=1e-30):
-                return q
+                return q.T.copy()
         raise ValueError(f"value iteration has not settled in {MAX_SWEEPS:,} sweeps: lower gamma")
 
     def _sum_by_pair(self, values: np.ndarray) -> np.ndarray:

@@ -31,7 +31,7 @@ def peel_trees(graph: csr_array, cell: Ids) -> Reduction:
     parent, root = _peel(*pattern(graph), cell)
     peeled = parent >= 0
     siblings = np.unique(fingerprint(parent[peeled], cell[peeled]), return_counts=True)[1]
-    return Reduction(root, _log10_permutations(siblings))
+    return Reduction(root, log10_permutations(siblings))
 
 
 def merge_twins(graph: csr_array, cell: Ids) -> Reduction:
@@ -44,10 +44,11 @@ def merge_twins(graph: csr_array, cell: Ids) -> Reduction:
     adjacent = (with_source == neighbours[target] + edge) & (cell[source] == cell[target])
     neighbours[source[adjacent]] = with_source[adjacent]
     twins = classes(fingerprint(cell, neighbours))
-    return Reduction(first_members(twins)[twins], _log10_permutations(np.bincount(twins)))
+    return Reduction(first_members(twins)[twins], log10_permutations(np.bincount(twins)))
 
 
-def _log10_permutations(sizes: NDArray[np.integer]) -> float:
+def log10_permutations(sizes: NDArray[np.integer]) -> float:
+    """The order of the group that permutes each of some sets freely."""
     return float(gammaln(sizes + 1).sum()) / math.log(10)
 
 

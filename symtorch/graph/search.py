@@ -11,6 +11,7 @@ from scipy.sparse import csr_array
 from symtorch.graph.adjacency import Ids, sources, sparse, subgraph
 from symtorch.graph.components import Components, component_ids, line_up
 from symtorch.graph.hashing import classes, fingerprint, first_members, sum_by
+from symtorch.graph.reductions import log10_permutations
 
 if TYPE_CHECKING:
     import igraph
@@ -22,7 +23,7 @@ def search_orbits(graph: csr_array, cell: Ids) -> tuple[Ids, float]:
     blocks = subgraph(graph, parts.nodes)
     prototypes, copies = first_members(parts.kind), np.bincount(parts.kind)
     orbit = np.arange(len(cell))
-    log10_order = sum(math.lgamma(count + 1) for count in copies[copies > 1]) / math.log(10)
+    log10_order = log10_permutations(copies)
     for kind in np.flatnonzero(_repeats_a_cell(parts)[prototypes]):
         members = parts.members(prototypes[kind])
         bliss, colours = _bliss_graph(parts, blocks, prototypes[kind])

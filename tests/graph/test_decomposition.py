@@ -1,4 +1,5 @@
 import math
+from unittest.mock import patch
 
 import networkx as nx
 import pytest
@@ -6,7 +7,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from symtorch.graph import decompose, search
+from symtorch.graph import decompose, decomposition, search
 from tests.graph.graphs import (
     bliss,
     component_ids,
@@ -39,6 +40,40 @@ def test_orbits_order_and_motifs_agree_with_bliss(graph, marked):
     assert found.orbit.tolist() == orbit
     assert found.log10_order == pytest.approx(log10_order, abs=1e-9)
     assert found.motif.tolist() == motifs_by_definition(dense(*graph), found.orbit)
+
+
+ROOMS = [nx.cycle_graph(5), nx.cycle_graph(6), nx.house_graph(), nx.barbell_graph(3, 0)]
+
+
+@st.composite
+def rooms_off_a_ring(draw):
+    """A pattern of rooms, some with a ring of rooms of their own, repeated round a ring."""
+    pattern = draw(st.lists(st.lists(st.sampled_from(ROOMS), max_size=3), min_size=1, max_size=3))
+    graph = nx.cycle_graph(len(pattern) * draw(st.integers(3, 4)))
+    nested, door = draw(st.booleans()), draw(st.integers(0, 4))
+    for node in list(graph):
+        for room in pattern[node % len(pattern)]:
+            if nested and room is ROOMS[0]:
+                room = nx.convert_node_labels_to_integers(nx.rooted_product(room, ROOMS[0], 0))
+            name = {each: len(graph) + i for i, each in enumerate(set(room) - {door})}
+            graph.add_edges_from(nx.relabel_nodes(room, name | {door: node}).edges)
+    return tensors(graph)
+
+
+@quick
+@given(rooms_off_a_ring() | symmetric_graphs())
+def test_folding_leaf_blocks_agrees_with_bliss(graph):
+    with patch.object(decomposition, "SEARCHED_WHOLE", 0):
+        found = decompose(*graph)
+    orbit, log10_order = bliss(dense(*graph), torch.zeros(graph[1]))
+    assert found.orbit.tolist() == orbit
+    assert found.log10_order == pytest.approx(log10_order, abs=1e-9)
+
+
+def test_twenty_thousand_rooms_off_a_ring_are_searched_as_one():
+    found = decompose(*tensors(nx.rooted_product(nx.cycle_graph(20_000), ROOMS[0], 0)))
+    assert found.num_orbits == 3
+    assert found.log10_order == pytest.approx(math.log10(40_000) + 20_000 * math.log10(2))
 
 
 @quick
