@@ -11,7 +11,8 @@ from itertools import product
 import numpy as np
 import torch
 
-from symtorch.experiment.kinds.paper_motif_sr import PUBLISHED, draw_task
+from symtorch.experiment.graph_task import draw_graph, normal_rewards
+from symtorch.experiment.kinds.paper_motif_sr import PUBLISHED
 from symtorch.experiment.report import print_table
 from symtorch.graph import TwoLevelSR, collapse_motifs, greedy_policy
 from symtorch.graph.accuracy import dense_values
@@ -21,7 +22,7 @@ MEASURES = ["TV", "TV, core only", "squared norm", "mean square", "norm"]
 
 
 def measure(generator: str, seed: int, gamma: float, merged: str) -> list[float]:
-    edge_index, rewards = draw_task(generator, seed, nodes=100, rewards=100)
+    edge_index, rewards = draw_graph(generator, seed, 100), normal_rewards(seed, 100, 100)
     collapsed = collapse_motifs(edge_index)
     if merged == "count once":
         collapsed = replace(collapsed, edge_weight=torch.ones_like(collapsed.edge_weight))

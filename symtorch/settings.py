@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, model_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
 from symtorch.text import suggest
 
@@ -14,6 +14,9 @@ def _lower(value: Any) -> Any:
 # Annotates a choice among words, so that `Orbit` means `orbit`.
 AnyCase = BeforeValidator(_lower)
 Word = Annotated[str, AnyCase]
+Share = Annotated[float, Field(ge=0, le=1)]
+PositiveShare = Annotated[float, Field(gt=0, le=1)]
+Discount = Annotated[float, Field(ge=0, lt=1)]
 
 
 class Settings(BaseModel):

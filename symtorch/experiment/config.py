@@ -15,6 +15,8 @@ from symtorch.text import parse_yaml, read_yaml
 
 MAX_SEEDS = 10_000
 CONFIG_FILE = "config.yaml"
+# Below these, a key may be a name of the user's, whose letter case counts.
+USERS_OWN_KEYS = ("env_kwargs", "symmetry")
 
 
 class ExperimentConfig(Settings):
@@ -98,11 +100,13 @@ def with_overrides(values: Mapping[str, Any], overrides: Mapping[str, Any]) -> d
     for key, value in overrides.items():
         first, *rest = key.split(".")
         *path, last = first.lower(), *rest
-        section = merged
+        section, own = merged, first.lower() in USERS_OWN_KEYS
         for name in path:
             if not isinstance(section.get(name), dict):
                 section[name] = {}
             section = section[name]
+        if not own:
+            last = next((key for key in section if str(key).lower() == last.lower()), last)
         section[last] = value
     return merged
 

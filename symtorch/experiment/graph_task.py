@@ -1,19 +1,26 @@
 """The graph that a config names."""
 
 from contextlib import closing
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Annotated, Any, NamedTuple
 
+import networkx as nx
 import numpy as np
 import torch
 from pydantic import Field, PositiveInt
 from torch import Tensor
 
 from symtorch.experiment.config import ExperimentConfig
-from symtorch.experiment.kinds.paper_motif_sr import PUBLISHED, draw_task
 from symtorch.experiment.task import make_env
 from symtorch.graph import FiniteMDP
 from symtorch.graph.files.reader import read_graph_file
+from symtorch.settings import Discount
+
+# The two kinds of graph in Table 1 of Sargent et al.
+GENERATORS = {
+    "barabasi_albert": partial(nx.barabasi_albert_graph, m=1),
+    "watts_strogatz": partial(nx.connected_watts_strogatz_graph, k=2, p=0.33, tries=10_000),
+}
 
 
 class Graph(NamedTuple):
@@ -32,13 +39,13 @@ class GraphConfig(ExperimentConfig):
     env: str | None = None
     env_kwargs: dict[str, Any] = Field(default_factory=dict)
     env_steps: PositiveInt | None = None
-    gamma: Annotated[float, Field(ge=0, lt=1)] = 0.95
+    gamma: Discount = 0.95
 
     def graph_for(self, seed: int) -> Graph:
         """A generator draws a graph for each seed; a file or an environment has one for all."""
-        if self.env is not None or self.graph.lower() not in PUBLISHED:
+        if self.env is not None or self.graph.lower() not in GENERATORS:
             return self._fixed_graph
-        edge_index, _ = draw_task(self.graph.lower(), seed, self.nodes, rewards=0)
+        edge_index = draw_graph(self.graph.lower(), seed, self.nodes)
         return Graph(edge_index, None, list(range(self.nodes)))
 
     @cached_property
@@ -52,6 +59,15 @@ class GraphConfig(ExperimentConfig):
         return Graph(*mdp.transition_graph(), list(range(mdp.shape[0])))
 
 
-def normal_rewards(graph: Graph, seed: int, count: int) -> Tensor:
-    """The paper's rewards, `(n, count)`."""
-    return torch.from_numpy(np.random.default_rng(seed).normal(size=(len(graph.node_id), count)))
+def draw_graph(generator: str, seed: int, nodes: int) -> Tensor:
+    """One of the paper's graphs, as an `edge_index`."""
+    return edge_index_of(GENERATORS[generator](nodes, seed=seed))
+
+
+def edge_index_of(graph: nx.Graph) -> Tensor:
+    return torch.tensor(list(graph.to_directed().edges)).T
+
+
+def normal_rewards(seed: int, nodes: int, count: int) -> Tensor:
+    """The paper's rewards, `(nodes, count)`."""
+    return torch.from_numpy(np.random.default_rng(seed).normal(size=(nodes, count)))

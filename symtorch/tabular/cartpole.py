@@ -9,13 +9,14 @@ import numpy as np
 from gymnasium import Wrapper, wrappers
 
 from symtorch.envs.paper_cartpole import GRID, CartPoleConstants, PaperCartPole, advance
+from symtorch.settings import PositiveShare, Share
 from symtorch.symmetry import known_symmetry
 from symtorch.symmetry.catalogue.wrappers import TRANSPARENT, wrapper_name
 from symtorch.tabular.images import Images
 from symtorch.tabular.jit import kernel
 from symtorch.tabular.learner import TabularLearner
 from symtorch.tabular.rule import Memory, Rule, choose, learn_and_choose
-from symtorch.tabular.settings import Algorithm, Decay, Share, StepSize, TabularSettings, Ties
+from symtorch.tabular.settings import Algorithm, Decay, TabularSettings, Ties
 from symtorch.tabular.states import States, locate
 
 _advance = kernel(advance)
@@ -28,7 +29,7 @@ class PaperSettings(TabularSettings):
     """The paper's SARSA and its ε^k policy. The numbers were fitted to its failure counts."""
 
     algorithm: Algorithm = "sarsa"
-    lr: StepSize = 0.7
+    lr: PositiveShare = 0.7
     gamma: Share = 0.99
     epsilon_decay: Decay | None = 0.98
     epsilon_end: Share = 0.0

@@ -5,10 +5,8 @@ from typing import Annotated, Literal
 
 from pydantic import Field, NonNegativeInt
 
-from symtorch.settings import AnyCase, Settings
+from symtorch.settings import AnyCase, PositiveShare, Settings, Share
 
-Share = Annotated[float, Field(ge=0, le=1)]
-StepSize = Annotated[float, Field(gt=0, le=1)]
 Decay = Annotated[float, Field(gt=0, lt=1)]
 Algorithm = Annotated[Literal["q_learning", "sarsa"], AnyCase]
 Ties = Annotated[Literal["random", "first"], AnyCase]
@@ -32,7 +30,7 @@ class TabularSettings(Settings):
     """
 
     algorithm: Algorithm = "q_learning"
-    lr: StepSize = 0.1
+    lr: PositiveShare = 0.1
     lr_decay: Share = 0.0
     gamma: Share = 0.99
     initial_q: float = 0.0

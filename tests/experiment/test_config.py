@@ -34,6 +34,12 @@ def test_the_command_line_overrides_the_file_which_overrides_the_defaults(tmp_pa
     )
 
 
+def test_an_override_finds_its_key_in_any_letter_case_unless_the_key_is_the_users(tmp_path):
+    (path := tmp_path / "mine.yaml").write_text("agent: {LR: 0.5}\nenv_kwargs: {A: 1}\n")
+    config = load_config([str(path), "Agent.lr=0.25", "env_kwargs.a=2"])
+    assert (config.agent.lr, config.env_kwargs) == (0.25, {"A": 1, "a": 2})
+
+
 @pytest.mark.parametrize(
     ("argument", "cause"),
     [

@@ -13,7 +13,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 import symtorch
 from symtorch.cli import main
-from symtorch.experiment.dqn import storage
+from symtorch.experiment.dqn import playback, storage
 from tests.toy_tasks import LIGHT_MIRROR, PointAtTheLight
 
 SHORT = ["steps=1000", "eval.every=500", "eval.episodes=2", "workers=1"]
@@ -144,6 +144,11 @@ def test_eval_finds_an_equivariant_policy_as_good_in_the_mirror_and_records_it(
     assert row[0] == "3"
     assert row[1:4] == row[4:]
     assert Image.open(tmp_path / "a.gif").n_frames > 5
+
+
+def test_a_task_that_cannot_be_drawn_says_why():
+    with pytest.raises(ValueError, match=r"cannot be drawn: it has no render\(\)"):
+        playback._frame(PointAtTheLight())
 
 
 def own_network():

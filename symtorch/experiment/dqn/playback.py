@@ -70,9 +70,8 @@ def _frame(env: Env[Any, Any]) -> Image.Image:
     try:
         pixels = env.render()
     except (DependencyNotInstalled, NotImplementedError) as error:
-        raise ValueError(
-            f"the environment cannot be drawn: {error or 'it has no render()'}"
-        ) from None
+        cause = str(error) or "it has no render()"
+        raise ValueError(f"the environment cannot be drawn: {cause}") from None
     if not isinstance(pixels, np.ndarray):
         raise ValueError("the environment cannot be drawn: render() gives no rgb_array")
     return Image.fromarray(pixels).quantize(64, Image.Quantize.FASTOCTREE)

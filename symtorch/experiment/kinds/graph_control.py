@@ -47,34 +47,34 @@ def _mean_returns(config: Config, seed: int, path: Path) -> dict[str, float]:
     edge_index, weight, size = graph.edge_index, graph.edge_weight, len(graph.node_id)
     two_level = TwoLevelSR(collapse_motifs(edge_index, size, weight), gamma)
     tasks, rows = _rewards(config, graph, seed), []
-    # One factorisation values the first reward's optimal policy under every reward.
-    kept = policy_iteration(edge_index, tasks[:, 0], gamma, weight).values(tasks).mean(0).tolist()
     with Board(path) as board:
         for task, rewards in enumerate(tasks.T):
-            course = _improving_returns(graph, rewards, gamma)
+            optimal, course = _improve(graph, rewards, gamma)
+            if not task:
+                # One factorisation values the first reward's optimal policy under every reward.
+                kept = optimal.values(tasks).mean(0).tolist()
+                for number, mean in enumerate(course):
+                    board.log(number, {"policy_iteration/return": mean})
             options = Plan(edge_index, OptionsAgent(two_level, rewards).policy, gamma, weight)
             returns = [float(options.values(rewards).mean()), course[0], course[-1], kept[task]]
             rows.append([*returns, len(course)])
             board.log(task, {f"return/{x}": y for x, y in zip(POLICIES, returns, strict=True)})
-            for number, mean in enumerate([] if task else course):
-                board.log(number, {"policy_iteration/return": mean})
     return dict(zip((*POLICIES, "iterations"), np.mean(rows, 0).tolist(), strict=True))
 
 
-def _improving_returns(graph: Graph, rewards: Tensor, gamma: float) -> list[float]:
-    """Along policy iteration, which leads from the flat greedy policy to the optimal one."""
+def _improve(graph: Graph, rewards: Tensor, gamma: float) -> tuple[Plan, list[float]]:
+    """The optimal plan, and the returns on the way there from the flat greedy policy."""
     returns: list[float] = []
 
     def note(plan: Plan) -> None:
         returns.append(float(plan.values(rewards).mean()))
 
-    policy_iteration(graph.edge_index, rewards, gamma, graph.edge_weight, note)
-    return returns
+    return policy_iteration(graph.edge_index, rewards, gamma, graph.edge_weight, note), returns
 
 
 def _rewards(config: Config, graph: Graph, seed: int) -> Tensor:
     if isinstance(config.rewards, int):
-        return normal_rewards(graph, seed, config.rewards)
+        return normal_rewards(seed, len(graph.node_id), config.rewards)
     return read_rewards(config.rewards, graph.node_id)[:, None]
 
 

@@ -14,24 +14,23 @@ from symtorch.experiment.report import figure, print_table, progress_bar, write_
 from symtorch.experiment.statistics import speed_up
 from symtorch.graph import LearnedSR, sample_walk, successor_representation
 from symtorch.graph.learned import Sharing
-from symtorch.settings import Settings
+from symtorch.settings import Discount, Settings, Share
 
 SHARINGS: tuple[Sharing, ...] = get_args(Sharing)
-Decay = Annotated[float, Field(ge=0, le=1)]
 
 
 class Decays(Settings):
     """Each method's `lr_decay`, tuned for the default graphs, discount and error."""
 
-    none: Decay = 0.5
-    motifs: Decay = 0.5
-    branches: Decay = 0.55
+    none: Share = 0.5
+    motifs: Share = 0.5
+    branches: Share = 0.55
 
 
 class Config(GraphConfig):
     """An error is the Frobenius distance from the analytic SR, over that SR's norm."""
 
-    gamma: Annotated[float, Field(ge=0, lt=1)] = 0.9
+    gamma: Discount = 0.9
     steps: Annotated[int, Field(ge=1, le=10_000_000)] = 40_000
     error: Annotated[float, Field(gt=0)] = 0.1
     lr_decay: Decays = Field(default_factory=Decays)

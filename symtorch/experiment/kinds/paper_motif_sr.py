@@ -6,16 +6,16 @@ from typing import Annotated, Any
 
 import networkx as nx
 import numpy as np
-import torch
 from pydantic import Field
-from torch import Tensor
 
 from symtorch.experiment.board import Board
 from symtorch.experiment.config import ExperimentConfig
 from symtorch.experiment.folder import RunFolder
+from symtorch.experiment.graph_task import draw_graph, edge_index_of, normal_rewards
 from symtorch.experiment.motif_figures import draw_hierarchy
 from symtorch.experiment.report import print_table, progress_bar, write_csv
 from symtorch.graph.accuracy import Accuracy, compare_methods
+from symtorch.settings import Discount
 
 # The mean and spread of each measure, as published.
 PUBLISHED = {
@@ -36,14 +36,14 @@ class Config(ExperimentConfig):
     seeds: int | list[int] = 100
     nodes: Annotated[int, Field(ge=4, le=5000)] = 100  # the reference solve is dense
     rewards: Annotated[int, Field(ge=1, le=10_000)] = 100
-    gamma: Annotated[float, Field(ge=0, lt=1)] = 0.95
+    gamma: Discount = 0.95
 
 
 def run(config: Config, folder: RunFolder) -> None:
     measured = _measure(config, folder)
     rows = [_row(*key, results) for key, results in measured.items()]
     write_csv(folder.path / "table.csv", rows)
-    draw_hierarchy(folder.path / "motifs.png", _edge_index(nx.Graph(EXAMPLE_EDGES)), config.gamma)
+    draw_hierarchy(folder.path / "motifs.png", edge_index_of(nx.Graph(EXAMPLE_EDGES)), config.gamma)
     for generator, published in PUBLISHED.items():
         ours = [_shown(way, _statistics(measured[generator, way])) for way in ("paper", "exact")]
         title = f"{generator}: mean ± s.d. of {len(config.seed_list)} graphs, gamma {config.gamma}"
@@ -51,28 +51,15 @@ def run(config: Config, folder: RunFolder) -> None:
     folder.finish({"table": rows})
 
 
-def draw_task(generator: str, seed: int, nodes: int, rewards: int) -> tuple[Tensor, Tensor]:
-    """One of the paper's graphs as an ``edge_index``, and (nodes, rewards) normal rewards."""
-    if generator == "barabasi_albert":
-        graph = nx.barabasi_albert_graph(nodes, m=1, seed=seed)
-    else:
-        graph = nx.connected_watts_strogatz_graph(nodes, k=2, p=0.33, tries=10_000, seed=seed)
-    normal = np.random.default_rng(seed).normal(size=(nodes, rewards))
-    return _edge_index(graph), torch.from_numpy(normal)
-
-
-def _edge_index(graph: nx.Graph) -> Tensor:
-    return torch.tensor(list(graph.to_directed().edges)).T
-
-
 def _measure(config: Config, folder: RunFolder) -> dict[tuple[str, str], list[Accuracy]]:
     measured = defaultdict(list)
     seeds, device = config.seed_list, config.torch_device
     with Board(folder.path) as board, progress_bar("graphs", len(seeds)) as advance:
         for done, seed in enumerate(seeds, 1):
+            rewards = normal_rewards(seed, config.nodes, config.rewards).to(device)
             for generator in PUBLISHED:
-                edge_index, rewards = draw_task(generator, seed, config.nodes, config.rewards)
-                results = compare_methods(edge_index.to(device), rewards.to(device), config.gamma)
+                edge_index = draw_graph(generator, seed, config.nodes).to(device)
+                results = compare_methods(edge_index, rewards, config.gamma)
                 for method, result in results.items():
                     measured[generator, method].append(result)
                     scalars = result._asdict().items()
