@@ -1,6 +1,7 @@
 """The `symtorch` command."""
 
 import argparse
+import gc
 import pkgutil
 import sys
 from collections.abc import Sequence
@@ -32,6 +33,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     parsed = parser.parse_args(arguments)
     # As under `python train.py`, `module:Id` may name a module in the working directory.
     sys.path.append("")
+    # At the default of 700, collecting among torch's many objects is a tenth of a short command.
+    gc.set_threshold(10_000)
     try:
         return parsed.run(parsed) or 0
     except (ValueError, OSError, FloatingPointError) as error:
