@@ -15,7 +15,7 @@ from symtorch.experiment.config import load_config
 
 CONFIGS = Path(__file__).parents[1] / "configs"
 RESULTS = Path("runs", "benchmarks")
-SEEDS = range(1000, 1020)
+SEEDS = range(2000, 2020)
 EPISODES = 10
 
 

@@ -1,16 +1,19 @@
 """Steps a second beside Stable-Baselines3 and SBX: python benchmarks/dqn_throughput.py [CASE ...].
 
 Every contestant makes the same updates, in a fresh process, and only steps after the warm-up count.
-symtorch runs as `train.py` does, TensorBoard included, and its clock covers the warm-up and the
-loading of its compiled code. A peer's clock starts after its first updates, so that compilation is
-left out, and SB3 gets whichever is quicker of one thread and all.
+symtorch runs as `train.py` does, with TensorBoard and the check of its symmetry, and its clock
+covers the warm-up. Compiling, or loading compiled code, is left out on all sides, except in the
+workers of our 16 seeds. Contestants take turns, each gets the median of its rounds, and SB3 gets
+the quicker of one thread and all.
 """
 
 import argparse
 import os
 import time
+from collections import defaultdict
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
+from statistics import median
 from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
 
@@ -28,6 +31,7 @@ from symtorch.experiment.report import console, print_table
 from symtorch.experiment.run import run_experiment
 
 CORES = sorted(os.sched_getaffinity(0))
+ROUNDS = 3
 NARROW = "agent.hidden=[64,64]"
 
 
@@ -55,6 +59,7 @@ class Case(NamedTuple):
     zoo: str
     steps: int
     overrides: tuple[str, ...] = ()
+    sb3: bool = True
     sbx: bool = False
     random: bool = False
     own_module: bool = False
@@ -70,11 +75,13 @@ CASES = {
     "cartpole-256": Case("cartpole", 25_600, sbx=True, random=True),
     "acrobot-64": Case("acrobot", 8000, (NARROW,), sbx=True, random=True),
     "acrobot-256": Case("acrobot", 4000, sbx=True, random=True),
-    "16-seeds-64": Case("cartpole", 7680, (NARROW, "seeds=16"), sbx=True),
+    "cartpole-64-whole": Case("cartpole", 50_000, (NARROW,), sb3=False, random=True),
+    "acrobot-64-whole": Case("acrobot", 100_000, (NARROW,), sb3=False, random=True),
+    "16-seeds-64": Case("cartpole", 15_360, (NARROW, "seeds=16"), sbx=True),
     "own-module-64": Case("cartpole", 10_240, (NARROW,), own_module=True),
     "prioritised-64": Case("cartpole", 10_240, (NARROW, "agent.prioritised=true")),
     "dict-64": Case("cartpole", 10_240, (NARROW, "env=DictCartPole-v0")),
-    "cnn": Case("acrobot", 1200, (*CNN, "agent.updates=1")),
+    "cnn": Case("acrobot", 4000, (*CNN, "agent.updates=1")),
 }
 
 
@@ -82,9 +89,15 @@ def steps_per_update(config: Any) -> float:
     return config.agent.train_every / config.agent.updates
 
 
+def load_compiled_code() -> None:
+    symtorch.DQN("CartPole-v1", prioritised=True).learn(300)
+    symtorch.DQN("CartPole-v1", network=torch.nn.Linear(4, 2)).learn(300)
+
+
 def ours(case: Case, *more: str) -> tuple[float, int]:
     """Steps a second over all seeds, and each seed's updates."""
     console.quiet = True
+    load_compiled_code()
     with TemporaryDirectory() as out:
         config = case.config(f"out={out}", *more)
         seeds = run_experiment(config).read_summary()["seeds"]
@@ -98,6 +111,7 @@ def ours_with_own_module(case: Case) -> tuple[float, int]:
         nn.Linear(4, 64), nn.ReLU(), nn.Linear(64, 64), nn.ReLU(), nn.Linear(64, 2)
     )
     agent = symtorch.DQN(config.env, network=module, **config.agent.model_dump())
+    load_compiled_code()
     start = time.perf_counter()
     agent.learn(config.steps)
     return agent.updates * steps_per_update(config) / (time.perf_counter() - start), agent.updates
@@ -135,33 +149,47 @@ def at_once(*calls: tuple[Any, ...]) -> tuple[float, int]:
     return sum(speed for speed, _ in results), results[0][1]
 
 
-def measure(name: str, case: Case) -> dict[str, Any]:
-    speed, updates = at_once((ours_with_own_module if case.own_module else ours, case))
-    row = {"case": name, "updates": updates, "symtorch": round(speed)}
-    random = at_once((ours, case, "method=random"))[0] if case.random else None
-    row["method=random"] = random and f"{random:.0f} ({random / speed - 1:+.0%})"
+def contestants(case: Case) -> dict[str, list[list[tuple[Any, ...]]]]:
+    """Each label's ways to run, of which the quickest counts; a way is some calls made at once."""
+    field = {"symtorch": [[(ours_with_own_module if case.own_module else ours, case)]]}
+    if case.random:
+        field["method=random"] = [[(ours, case, "method=random")]]
     seeds = case.config().seed_list
-    for label, library in (("SB3", "stable_baselines3"), ("SBX", "sbx")):
-        if library == "sbx" and not case.sbx:
-            row[label] = None
+    for label, library, threads in (
+        ("SB3", "stable_baselines3", {1, len(CORES)}),
+        ("SBX", "sbx", {1}),
+    ):
+        if not getattr(case, label.lower()):
             continue
         if len(seeds) > 1:
             shares = [(seeds[i :: len(CORES)], [core], 1) for i, core in enumerate(CORES)]
-            theirs, their_updates = at_once(*((peer, library, case, *each) for each in shares))
+            field[label] = [[(peer, library, case, *each) for each in shares]]
         else:
-            threads = (1,) if library == "sbx" else (1, len(CORES))
-            theirs, their_updates = max(
-                at_once((peer, library, case, seeds, CORES, n)) for n in threads
-            )
-        assert their_updates == updates, (label, their_updates, updates)
-        row[label] = f"{theirs:.0f} ({speed / theirs:.1f}x)"
+            field[label] = [[(peer, library, case, seeds, CORES, n)] for n in threads]
+    return field
+
+
+def measure(name: str, case: Case) -> dict[str, Any]:
+    field, speeds, updates = contestants(case), defaultdict(list), set()
+    for _ in range(ROUNDS):
+        for label, ways in field.items():
+            speed, made = max(at_once(*calls) for calls in ways)
+            speeds[label].append(speed)
+            updates.add(made)
+    assert len(updates) == 1, f"the contestants made unequal updates: {updates}"
+    own, medians = median(speeds["symtorch"]), {key: median(x) for key, x in speeds.items()}
+    row = {"case": name, "updates": updates.pop(), "symtorch": round(own)}
+    row["method=random"] = f"{medians['method=random'] / own - 1:+.0%}" if case.random else None
+    for label in ("SB3", "SBX"):
+        theirs = medians.get(label)
+        row[label] = theirs and f"{theirs:.0f} ({own / theirs:.2f}x)"
+    print(row, flush=True)
     return row
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("cases", nargs="*", default=list(CASES), help=", ".join(CASES))
-    at_once((ours, CASES["prioritised-64"], "steps=1280"))  # fills the compilation cache
     print_table(
         "Steps a second", [measure(name, CASES[name]) for name in parser.parse_args().cases]
     )

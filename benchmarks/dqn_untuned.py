@@ -7,8 +7,8 @@ from tempfile import TemporaryDirectory
 
 from dqn_protocol import RESULTS, SEEDS
 
+from symtorch.experiment.comparison import compare
 from symtorch.experiment.config import load_config
-from symtorch.experiment.dqn.comparison import compare
 from symtorch.experiment.run import run_experiment
 
 SHARED = [

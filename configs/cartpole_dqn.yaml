@@ -4,11 +4,12 @@ method: equivariant
 steps: 10_000
 eval: {every: 250, episodes: 10}
 agent:
-  hidden: [128, 128]
+  hidden: [256, 256]
   dueling: false
-  gamma: 0.95
-  n_step: 1
+  gamma: 0.98
+  n_step: 2
   lr: 2e-3
-  tau: 0.005
-  warmup: 200
-  epsilon_steps: 1000
+  tau: 0.05
+  warmup: 100
+  epsilon_steps: 600
+  epsilon_end: 0.15
