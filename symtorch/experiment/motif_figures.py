@@ -12,6 +12,7 @@ from torch import Tensor
 from symtorch.experiment.report import figure
 from symtorch.graph import Decomposition, collapse_motifs, successor_representation
 from symtorch.graph.adjacency import adjacency, subgraph
+from symtorch.graph.search import to_igraph
 from symtorch.graph.two_level import TwoLevelSR
 
 if TYPE_CHECKING:
@@ -128,10 +129,8 @@ def _draw_graph(axes: "Axes", graph: csr_array, colours: NDArray, pos: NDArray |
 
 
 def _layout(graph: csr_array) -> NDArray:
-    import igraph  # slow to load
-
     size = graph.shape[0]
-    drawn = igraph.Graph(size, np.stack(graph.nonzero(), axis=1).tolist()).simplify()
+    drawn = to_igraph(size, np.stack(graph.nonzero(), axis=1)).simplify()
     if size <= 300 and drawn.is_connected():
         return np.array(drawn.layout_kamada_kawai().coords)
     start = (np.random.default_rng(0).uniform(-0.5, 0.5, (size, 2)) * size**0.5).tolist()

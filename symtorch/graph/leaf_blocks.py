@@ -13,6 +13,7 @@ from scipy.sparse import csr_array
 from symtorch.graph.adjacency import Ids, sources, sparse, subgraph
 from symtorch.graph.hashing import classes, fingerprint, sum_by
 from symtorch.graph.reductions import log10_permutations
+from symtorch.graph.search import to_igraph
 
 # From a labelled graph and its nodes' colours to their orbits and log10 of the group's order.
 FindOrbits = Callable[[csr_array, NDArray], tuple[Ids, float]]
@@ -44,15 +45,16 @@ def orbits_by_leaf_blocks(
 
 def _leaf_blocks(graph: csr_array) -> tuple[Ids, Ids]:
     """The (n,) leaf block that each node lies inside, or -1, and the (blocks,) roots."""
-    import igraph  # slow to load
-
     edges = np.stack([sources(graph), graph.indices], axis=1)
-    plain = igraph.Graph(graph.shape[0], edges[edges[:, 0] < edges[:, 1]].tolist())
+    plain = to_igraph(graph.shape[0], edges[edges[:, 0] < edges[:, 1]])
+    block = np.full(graph.shape[0], -1)
+    if not plain.articulation_points():
+        return block, block[:0]
     pieces = list(plain.biconnected_components())
     node, piece = np.concatenate(pieces), np.arange(len(pieces)).repeat([*map(len, pieces)])
     is_cut = np.bincount(node)[node] > 1
     is_leaf = np.bincount(piece, is_cut) == 1
-    inner, block = is_leaf[piece] & ~is_cut, np.full(graph.shape[0], -1)
+    inner = is_leaf[piece] & ~is_cut
     block[node[inner]] = (is_leaf.cumsum() - 1)[piece[inner]]
     return block, node[is_leaf[piece] & is_cut]
 

@@ -50,6 +50,14 @@ def canonical(parts: Components) -> Components:
     return replace(parts, position=position[parts.counterpart])
 
 
+def to_igraph(size: int, edges: Ids, directed: bool = False) -> "igraph.Graph":
+    """The graph of (edges, 2) pairs of nodes."""
+    import igraph  # slow to load, and most networks never get here
+
+    # A list for each edge would keep the garbage collector busy for ten times as long.
+    return igraph.Graph(size, zip(*edges.T.tolist(), strict=True), directed)
+
+
 def _repeats_a_cell(parts: Components) -> np.ndarray:
     """(components,) False where every node has its own cell, which leaves nothing to permute."""
     distinct = first_members(classes(fingerprint(parts.component, parts.cell)))
@@ -60,8 +68,6 @@ def _bliss_graph(
     parts: Components, blocks: csr_array, component: int
 ) -> tuple["igraph.Graph", list[int]]:
     """bliss colours only nodes, so an edge without the commonest label passes through a new one."""
-    import igraph  # slow to load, and most networks never get here
-
     start, size = parts.start[component], int(parts.size[component])
     block = blocks[start : start + size, start : start + size]
     edges = np.stack([sources(block), block.indices], axis=1)
@@ -73,8 +79,8 @@ def _bliss_graph(
     middle = size + np.arange((~plain).sum())
     halves = np.stack([edges[~plain, 0], middle, middle, edges[~plain, 1]], axis=1).reshape(-1, 2)
     colours = np.concatenate([classes(parts.cell[parts.members(component)]), size + label[~plain]])
-    all_edges = np.concatenate([edges[plain], halves]).tolist()
-    return igraph.Graph(len(colours), all_edges, directed), colours.tolist()
+    all_edges = np.concatenate([edges[plain], halves])
+    return to_igraph(len(colours), all_edges, directed), colours.tolist()
 
 
 def _orbits(generators: list[list[int]], size: int) -> Ids:
