@@ -274,9 +274,6 @@ class _Categories(LeafAction):
         """A component's slots are consecutive, so its last slot's image tells its new place."""
         destinations, ends = self.by_element.values.numpy(), categories(self.leaf)[1].cumsum()
         self.component_source = Table(destinations[:, ends - 1].argsort())
-        self.keeps_values = (
-            (np.delete(np.diff(destinations), ends[:-1] - 1, axis=1) == 1).all().item()
-        )
 
     def _map(self, element: Tensor, xs: Sequence[Tensor]) -> Sequence[Tensor]:
         if self.shape:
@@ -293,12 +290,10 @@ class _Categories(LeafAction):
         return x - self.start if self.start else x
 
     def _components(self, element: Tensor, x: Tensor) -> Tensor:
-        flat = x.flatten(element.ndim)
-        source = self.component_source.pick(element, torch.int64).expand(flat.shape)
-        if self.keeps_values:
-            return flat.gather(-1, source).reshape(x.shape)
         to_slot = self.to_slot.on(x.device, torch.int64)
-        slots = self._look_up(element.unsqueeze(-1), flat.long() + to_slot, torch.int64)
+        slots = x.flatten(element.ndim).long() + to_slot
+        slots = self._look_up(element.unsqueeze(-1), slots, torch.int64)
+        source = self.component_source.pick(element, torch.int64).expand(slots.shape)
         return slots.gather(-1, source).sub_(to_slot).to(x.dtype).reshape(x.shape)
 
     def _look_up(self, element: Tensor, slots: Tensor, dtype: torch.dtype) -> Tensor:

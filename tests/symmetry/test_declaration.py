@@ -161,3 +161,10 @@ def test_a_file_saved_on_windows_reads_like_a_clean_one(tmp_path):
     symmetry = load_symmetry(path, Spaces(VECTOR, Discrete(2)))
     assert symmetry.tolerance == 0.001
     assert symmetry.map_obs(1, torch.ones(4)).tolist() == [-1, 1, 1, 1]
+
+
+def test_a_value_past_a_multi_discrete_space_is_refused_where_components_only_trade_places():
+    task = Spaces(MultiDiscrete([3, 3]), Discrete(2))
+    declared = {"generators": [{"obs": {"swap": [0, 1]}, "action": {}}]}
+    with pytest.raises(ValueError, match="outside MultiDiscrete"):
+        load_symmetry(declared, task).map_obs(1, torch.tensor([[0, 3]]))
