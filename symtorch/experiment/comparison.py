@@ -26,11 +26,12 @@ POINTS_PER_CURVE = 200
 class _Run:
     def __init__(self, folder: RunFolder) -> None:
         config, summary = folder.read_config(), folder.read_summary()
-        self.seeds, self.threshold = summary["seeds"], summary.get("threshold")
+        self.seeds = summary["seeds"]
+        self.threshold = summary.get("threshold", config["eval"]["threshold"])
         self.method, self.budget, self.name = summary["method"], config["steps"], str(folder.path)
         self.keys = dotted(config) | {"method": self.method}
         self.env, self.measure = config["env"], self.keys.get("eval.measure", "return")
-        self.task = (self.env, config["env_kwargs"], self.measure, self.keys["eval.threshold"])
+        self.task = (self.env, config["env_kwargs"], self.measure, self.threshold)
         self.steps = np.array([each["steps_to_solve"] or math.inf for each in self.seeds])
         self.solved = int(np.isfinite(self.steps).sum())
         self.solvable = self.threshold is not None or self.solved > 0

@@ -28,8 +28,9 @@ def test_unsolved_seeds_never_flatter_the_speed_up():
     assert speed_up([500] * 5, 1000, [100, 100, inf, inf, inf], 1000).value == 0
 
 
-def finished_run(path, method, steps):
-    with claim_folder(load_config([f"method={method}", "steps=1000", f"out={path}"])) as folder:
+def finished_run(path, method, steps, *settings):
+    config = load_config([f"method={method}", "steps=1000", f"out={path}", *settings])
+    with claim_folder(config) as folder:
         shared = {
             "final_return": 9.0,
             "seconds_per_seed": 1.0,
@@ -63,6 +64,13 @@ def test_compare_says_what_the_seeds_support(tmp_path, capsys, plain, symmetric,
         sum(map(bool, plain)),
         sum(map(bool, symmetric)),
     ]
+
+
+def test_spelling_out_the_tasks_own_threshold_leaves_it_the_same_task(tmp_path, capsys):
+    plain = finished_run(tmp_path / "a", "none", [800] * 6)
+    symmetric = finished_run(tmp_path / "b", "orbit", [200] * 6, "eval.threshold=475")
+    assert main(["compare", plain, symmetric, f"--out={tmp_path}"]) == 0
+    assert "solves in 4.0x fewer steps" in capsys.readouterr().out
 
 
 def test_text_that_a_spreadsheet_would_run_stays_text(tmp_path):
