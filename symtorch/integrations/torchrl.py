@@ -36,6 +36,11 @@ class SymmetryTransform(Transform):
     ) -> None:
         super().__init__(in_keys=[], out_keys=[], in_keys_inv=[], out_keys_inv=[])
         self.augment = RandomAugment(symmetry, fields, generator=generator)
+        spaces = {"obs": symmetry.observation_space, "action": symmetry.action_space}
+        self._encoders = {
+            role: {at: Flatten(leaf) for at, leaf in _paths(space).items() if is_categorical(leaf)}
+            for role, space in spaces.items()
+        }
 
     def forward(self, tensordict: TensorDictBase) -> TensorDictBase:
         if not tensordict.ndim:
@@ -46,11 +51,11 @@ class SymmetryTransform(Transform):
             batch.rename_key_(theirs, ours)
         one_hot = self._one_hot_fields(batch)
         dtypes = {key: batch.get(key).dtype for key in one_hot}
-        for key, leaf in one_hot.items():
-            batch.set(key, _decoded(batch.get(key), leaf))
+        for key, encode in one_hot.items():
+            batch.set(key, _decoded(batch.get(key), encode.space))
         batch = self.augment(batch, self._draw(batch))
-        for key, leaf in one_hot.items():
-            batch.set(key, Flatten(leaf)(batch.get(key), dtypes[key]))
+        for key, encode in one_hot.items():
+            batch.set(key, encode(batch.get(key), dtypes[key]))
         for theirs, ours in renamed.items():
             batch.rename_key_(ours, theirs)
         return batch.exclude(_GATHERED, ("next", _GATHERED)) if renamed else batch
@@ -58,17 +63,19 @@ class SymmetryTransform(Transform):
     def _call(self, next_tensordict: TensorDictBase) -> TensorDictBase:
         raise SymmetryError("SymmetryTransform is for a replay buffer; MirrorEnv maps a task")
 
-    def _one_hot_fields(self, batch: TensorDictBase) -> dict[Any, Any]:
-        symmetry, keys = self.augment.symmetry, self.augment.fields.by_name(batch)
-        spaces = {"obs": symmetry.observation_space, "action": symmetry.action_space}
-        return {
-            path: leaf
-            for role, space in spaces.items()
+    def _one_hot_fields(self, batch: TensorDictBase) -> dict[tuple[str, ...], Flatten]:
+        keys = self.augment.fields.by_name(batch)
+        categorical = {
+            (*(key if isinstance(key, tuple) else (key,)), *at): encode
+            for role, encoders in self._encoders.items()
             for key in keys[role] + keys[f"next_{role}"]
-            for path, leaf in _paths(space, key if isinstance(key, tuple) else (key,)).items()
-            if is_categorical(leaf)
-            and path in batch
-            and batch.get(path).shape[batch.ndim :] == (flatdim(leaf),) != (1,)
+            for at, encode in encoders.items()
+        }
+        return {
+            path: encode
+            for path, encode in categorical.items()
+            if path in batch
+            and batch.get(path).shape[batch.ndim :] == (flatdim(encode.space),) != (1,)
         }
 
     def _draw(self, batch: TensorDictBase) -> Tensor:
@@ -101,7 +108,7 @@ def _spread_parts(batch: TensorDictBase, space: Space[Any]) -> dict[Any, Any]:
     return {theirs: ours for theirs, ours in moves.items() if theirs in batch}
 
 
-def _paths(space: Space[Any], at: tuple[str, ...]) -> dict[tuple[str, ...], Any]:
+def _paths(space: Space[Any], at: tuple[str, ...] = ()) -> dict[tuple[str, ...], Any]:
     if not isinstance(space, Dict):
         return {at: space}
     return {p: leaf for key, part in space.items() for p, leaf in _paths(part, (*at, key)).items()}
