@@ -23,6 +23,7 @@ from gymnasium.spaces import Box, Dict, Discrete, MultiDiscrete
 import symtorch
 from symtorch import graph, nn, tabular
 from symtorch.diagnose import Monitor
+from symtorch.experiment.graph_task import edge_index_of
 from symtorch.experiment.report import print_table
 from symtorch.graph.files import read_rewards
 from symtorch.integrations.gymnasium import MirrorEnv
@@ -164,11 +165,8 @@ def tables(folder: Path, points: int, side: int, steps: int) -> Calls:
 
 
 def graphs(folder: Path, nodes: int, learned_nodes: int) -> Calls:
-    def edges_of(network: nx.Graph) -> torch.Tensor:
-        return torch.tensor(list(nx.convert_node_labels_to_integers(network).to_directed().edges)).T
-
     network = nx.dual_barabasi_albert_graph(nodes, 1, 2, 0.8, seed=0)
-    edges, rewards = edges_of(network), torch.randn(nodes, dtype=torch.float64)
+    edges, rewards = edge_index_of(network), torch.randn(nodes, dtype=torch.float64)
     nx.write_edgelist(network, folder / "edges.csv", delimiter=",", data=False)
     nx.write_gml(network, folder / "graph.gml")
     (folder / "rewards.csv").write_text("".join(f"{n},{n % 7 / 2}\n" for n in range(nodes)))
@@ -176,7 +174,8 @@ def graphs(folder: Path, nodes: int, learned_nodes: int) -> Calls:
     yield "read_graph, GML", lambda: graph.read_graph(folder / "graph.gml")
     yield "read_rewards", lambda: read_rewards(folder / "rewards.csv", range(nodes))
     yield "decompose", lambda: graph.decompose(edges)
-    cactus = edges_of(nx.rooted_product(nx.cycle_graph(nodes // 50), nx.cycle_graph(5), 0))
+    pentagons = nx.rooted_product(nx.cycle_graph(nodes // 50), nx.cycle_graph(5), 0)
+    cactus = edge_index_of(nx.convert_node_labels_to_integers(pentagons))
     yield "decompose, pentagons on a ring", lambda: graph.decompose(cactus)
     yield "collapse_motifs", lambda: graph.collapse_motifs(edges)
     data = graph.read_graph(folder / "edges.csv")
@@ -192,7 +191,7 @@ def graphs(folder: Path, nodes: int, learned_nodes: int) -> Calls:
     yield "OptionsAgent()", lambda: graph.OptionsAgent(paper, rewards)
     yield "Graph-v0", lambda: gymnasium.make("symtorch/Graph-v0", graph=edges).reset()
     yield "sample_walk, 10 steps a node", lambda: graph.sample_walk(edges, 10 * nodes)
-    few = edges_of(network.subgraph(range(learned_nodes)))
+    few = edge_index_of(network.subgraph(range(learned_nodes)))
     yield "LearnedSR()", lambda: graph.LearnedSR(few)
     learned, walk = graph.LearnedSR(few), graph.sample_walk(few, 10_000)
     yield "its update, 10,000 steps", lambda: learned.update(walk)

@@ -7,6 +7,7 @@ import torch
 from torch import nn
 
 from symtorch import DQN, known_symmetry, load_symmetry
+from symtorch.dqn.kernels import WIDE
 from symtorch.dqn.learner import td_target
 from symtorch.dqn.networks import StackedMLP, head_matrix
 from symtorch.dqn.optimiser import Optimiser
@@ -54,8 +55,9 @@ def as_torch_module(mlp, seed_index):
 def test_every_gradient_path_equals_torchs_own_adam(path, hidden, dueling, views, max_norm):
     torch.manual_seed(0)
     mlp = StackedMLP([5, *hidden], head_matrix(3, dueling), [1, 2], CPU)
-    for block in mlp._blocks(mlp.weights)[:-1]:
-        block[:, -1, ::2] = -100  # dormant units, which the compiled path skips in wide layers
+    if max(hidden, default=0) >= WIDE:
+        for block in mlp._blocks(mlp.weights)[:-1]:
+            block[:, -1, ::2] = -100  # dormant units, which the compiled path skips
     mlp.compiled, before = path == "compiled", copy.deepcopy(mlp)
     x, actions = torch.randn(2, 6, views * 8, 5), torch.randint(3, (2, 6, views, 8))
     targets, importance = 2 * torch.randn(2, 6, 8), torch.rand(2, 6, 8)
