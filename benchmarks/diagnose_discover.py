@@ -11,8 +11,8 @@ import numpy as np
 from diagnose_tasks import Scrambled, elements
 
 from symtorch.diagnose import discover
-from symtorch.experiment.report import print_table
-from symtorch.experiment.task import make_env
+from symtorch.experiment.reports.output import print_table
+from symtorch.experiment.runs.task import make_env
 from symtorch.symmetry import FiniteSymmetry
 
 SYMMETRIC = (

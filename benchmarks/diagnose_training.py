@@ -14,8 +14,8 @@ from diagnose_tasks import faulty_maps
 
 from symtorch.diagnose import Monitor
 from symtorch.dqn import DQN
-from symtorch.experiment.report import print_table
-from symtorch.experiment.task import make_env
+from symtorch.experiment.reports.output import print_table
+from symtorch.experiment.runs.task import make_env
 from symtorch.symmetry import FiniteSymmetry, known_symmetry
 
 # Runs, and the steps of each.

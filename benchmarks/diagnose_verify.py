@@ -15,8 +15,8 @@ from diagnose_tasks import FavourRight, Scrambled, Wind, faulty_maps
 
 from symtorch.diagnose import verify
 from symtorch.diagnose.verification import STEPS, Probe
-from symtorch.experiment.report import print_table
-from symtorch.experiment.task import make_env
+from symtorch.experiment.reports.output import print_table
+from symtorch.experiment.runs.task import make_env
 from symtorch.symmetry import known_symmetry
 
 SETTABLE = (

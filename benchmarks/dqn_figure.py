@@ -7,7 +7,7 @@ import numpy as np
 from dqn_protocol import RESULTS, TASKS
 from matplotlib.ticker import NullFormatter
 
-from symtorch.experiment.report import figure
+from symtorch.experiment.reports.output import figure
 
 SHOWN = {"equivariant": "tab:blue", "random": "tab:green", "none": "tab:orange", "SB3, zoo": "grey"}
 

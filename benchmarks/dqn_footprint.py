@@ -46,6 +46,6 @@ if __name__ == "__main__":
             "500,000 steps": train("steps=500000", *long_run, NUMBA_CACHE_DIR=cache),
         }
     # Imported last, because a child's peak memory starts from its parent's.
-    from symtorch.experiment.report import print_table
+    from symtorch.experiment.reports.output import print_table
 
     print_table("Whole processes", [{"work": name} | row for name, row in rows.items()])

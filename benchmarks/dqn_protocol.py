@@ -11,7 +11,7 @@ import numpy as np
 import torch
 
 import symtorch
-from symtorch.experiment.config import load_config
+from symtorch.experiment.runs.config import load_config
 
 CONFIGS = Path(__file__).parents[1] / "configs"
 RESULTS = Path("runs", "benchmarks")

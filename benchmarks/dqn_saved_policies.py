@@ -13,8 +13,8 @@ from dqn_protocol import CONFIGS, SEEDS, TASKS
 
 import symtorch
 from symtorch.dqn.evaluation import Evaluator
-from symtorch.experiment.config import load_config
 from symtorch.experiment.run import run_experiment
+from symtorch.experiment.runs.config import load_config
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("task", choices=TASKS)

@@ -19,8 +19,8 @@ from dqn_peers import make_peer
 from dqn_protocol import RESULTS, SEEDS, TASKS, Outcome, Task, shipped, solve, solves
 
 import symtorch
-from symtorch.experiment.report import print_table
-from symtorch.experiment.statistics import median_of, speed_up
+from symtorch.experiment.reports.output import print_table
+from symtorch.experiment.studies.statistics import median_of, speed_up
 
 SLOW_SEEDS = SEEDS[:5]
 ZOO = {"cartpole": "zoo_cartpole", "acrobot": "zoo_acrobot", "lunarlander": "zoo_acrobot"}

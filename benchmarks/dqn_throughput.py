@@ -26,9 +26,9 @@ from gymnasium.spaces import Box, Dict
 from gymnasium.wrappers import TransformObservation
 
 import symtorch
-from symtorch.experiment.config import load_config
-from symtorch.experiment.report import console, print_table
+from symtorch.experiment.reports.output import console, print_table
 from symtorch.experiment.run import run_experiment
+from symtorch.experiment.runs.config import load_config
 
 CORES = sorted(os.sched_getaffinity(0))
 ROUNDS = 3

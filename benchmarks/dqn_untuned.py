@@ -7,9 +7,9 @@ from tempfile import TemporaryDirectory
 
 from dqn_protocol import RESULTS, SEEDS
 
-from symtorch.experiment.comparison import compare
-from symtorch.experiment.config import load_config
+from symtorch.experiment.reports.comparison import compare
 from symtorch.experiment.run import run_experiment
+from symtorch.experiment.runs.config import load_config
 
 SHARED = [
     *("env=MinAtar/Breakout-v1", f"seeds={list(SEEDS[:5])}", "steps=20000", "agent.updates=1"),

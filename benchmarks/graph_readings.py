@@ -11,9 +11,9 @@ from itertools import product
 import numpy as np
 import torch
 
-from symtorch.experiment.graph_task import draw_graph, normal_rewards
 from symtorch.experiment.kinds.paper_motif_sr import PUBLISHED
-from symtorch.experiment.report import print_table
+from symtorch.experiment.reports.output import print_table
+from symtorch.experiment.runs.graph_task import draw_graph, normal_rewards
 from symtorch.graph import TwoLevelSR, collapse_motifs, greedy_policy
 from symtorch.graph.accuracy import dense_values
 

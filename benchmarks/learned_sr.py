@@ -9,8 +9,8 @@ from collections.abc import Iterable
 import numpy as np
 
 from symtorch.experiment.kinds.learned_sr import SHARINGS, Config, Decays, error_curve, steps_needed
-from symtorch.experiment.report import print_table
-from symtorch.experiment.statistics import speed_up
+from symtorch.experiment.reports.output import print_table
+from symtorch.experiment.studies.statistics import speed_up
 from symtorch.graph.learned import Sharing
 
 DECAYS = {0.9: (0.3, 0.4, 0.45, 0.5, 0.55, 0.6), 0.95: (0.2, 0.3, 0.35, 0.4, 0.45, 0.5)}

@@ -23,8 +23,8 @@ from gymnasium.spaces import Box, Dict, Discrete, MultiDiscrete
 import symtorch
 from symtorch import graph, nn, tabular
 from symtorch.diagnose import Monitor
-from symtorch.experiment.graph_task import edge_index_of
-from symtorch.experiment.report import print_table
+from symtorch.experiment.reports.output import print_table
+from symtorch.experiment.runs.graph_task import edge_index_of
 from symtorch.graph.files import read_rewards
 from symtorch.integrations.gymnasium import MirrorEnv
 from symtorch.symmetry import rotation, scaling, translation

@@ -11,9 +11,9 @@ if TYPE_CHECKING:
     from symtorch.diagnose import discover as discover
     from symtorch.diagnose import verify as verify
     from symtorch.dqn import DQN as DQN
-    from symtorch.experiment.dqn.storage import export_policy as export_policy
-    from symtorch.experiment.dqn.storage import load_policy as load_policy
-    from symtorch.experiment.dqn.storage import save_policy as save_policy
+    from symtorch.experiment.runs.storage import export_policy as export_policy
+    from symtorch.experiment.runs.storage import load_policy as load_policy
+    from symtorch.experiment.runs.storage import save_policy as save_policy
     from symtorch.symmetry import CallableSymmetry as CallableSymmetry
     from symtorch.symmetry import FiniteSymmetry as FiniteSymmetry
     from symtorch.symmetry import ParameterisedSymmetry as ParameterisedSymmetry
@@ -28,9 +28,9 @@ _HOMES = {
     "OrbitAugment": "augment",
     "RandomAugment": "augment",
     "DQN": "dqn",
-    "export_policy": "experiment.dqn.storage",
-    "load_policy": "experiment.dqn.storage",
-    "save_policy": "experiment.dqn.storage",
+    "export_policy": "experiment.runs.storage",
+    "load_policy": "experiment.runs.storage",
+    "save_policy": "experiment.runs.storage",
     "discover": "diagnose",
     "verify": "diagnose",
     "CallableSymmetry": "symmetry",

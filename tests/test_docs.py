@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from symtorch.experiment.config import build_config, dotted
+from symtorch.experiment.runs.config import build_config, dotted
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

@@ -16,8 +16,8 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> None:
-    from symtorch.experiment.folder import RunFolder
     from symtorch.experiment.kinds import find_kind
+    from symtorch.experiment.runs.folder import RunFolder
 
     runs = [each for path in arguments.runs for each in RunFolder(path).runs()]
     kinds = sorted({each.read_config()["experiment"] for each in runs})

@@ -19,7 +19,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> None:
     from symtorch.diagnose import discover
-    from symtorch.experiment.report import progress_bar, say
+    from symtorch.experiment.reports.output import progress_bar, say
 
     out = arguments.out
     if out is not None and out.exists() and out.stat().st_size and not arguments.force:

@@ -16,8 +16,8 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> None:
-    from symtorch.experiment.dqn.playback import evaluate_run, record_gif
-    from symtorch.experiment.report import print_table, say
+    from symtorch.experiment.reports.output import print_table, say
+    from symtorch.experiment.runs.playback import evaluate_run, record_gif
 
     rows = evaluate_run(arguments.folder, arguments.episodes, arguments.seed)
     print_table(f"Mean return over {arguments.episodes} episodes, with its 95% interval", rows)

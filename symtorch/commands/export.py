@@ -15,8 +15,8 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> None:
-    from symtorch.experiment.dqn.storage import export_policy, load_policy
-    from symtorch.experiment.report import say
+    from symtorch.experiment.reports.output import say
+    from symtorch.experiment.runs.storage import export_policy, load_policy
 
     if arguments.file.suffix != ".pt2":
         raise ValueError(f"torch expects the name to end in .pt2, and {arguments.file} does not")

@@ -26,7 +26,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> None:
-    from symtorch.experiment.graph_report import report_graph
+    from symtorch.experiment.reports.graph_report import report_graph
     from symtorch.graph.files import read_graph_file
 
     graph = read_graph_file(

@@ -14,7 +14,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> None:
-    from symtorch.experiment.config import load_config
     from symtorch.experiment.run import run_experiment
+    from symtorch.experiment.runs.config import load_config
 
     run_experiment(load_config(arguments.settings))

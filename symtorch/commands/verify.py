@@ -41,7 +41,7 @@ def add_play_arguments(parser: ArgumentParser) -> None:
 
 
 def open_env(arguments: Namespace) -> Any:
-    from symtorch.experiment.task import make_env
+    from symtorch.experiment.runs.task import make_env
     from symtorch.text import parse_yaml
 
     kwargs = parse_yaml(arguments.env_kwargs, "--env-kwargs")
@@ -52,7 +52,7 @@ def open_env(arguments: Namespace) -> Any:
 
 def run(arguments: Namespace) -> int:
     from symtorch.diagnose import verify
-    from symtorch.experiment.report import progress_bar, say
+    from symtorch.experiment.reports.output import progress_bar, say
     from symtorch.symmetry import known_symmetry, load_symmetry
 
     with open_env(arguments) as env, progress_bar("steps", arguments.steps) as show:

@@ -2,11 +2,11 @@
 
 import shlex
 
-from symtorch.experiment.config import ExperimentConfig
-from symtorch.experiment.folder import RunFolder, claim_folder
 from symtorch.experiment.kinds import find_kind
-from symtorch.experiment.report import say
-from symtorch.experiment.sweep import run_sweep
+from symtorch.experiment.reports.output import say
+from symtorch.experiment.runs.config import ExperimentConfig
+from symtorch.experiment.runs.folder import RunFolder, claim_folder
+from symtorch.experiment.studies.sweep import run_sweep
 
 
 def run_experiment(config: ExperimentConfig) -> RunFolder:

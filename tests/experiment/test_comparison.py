@@ -6,10 +6,10 @@ import pytest
 from scipy.stats import trim_mean
 
 from symtorch.cli import main
-from symtorch.experiment.config import load_config
-from symtorch.experiment.folder import claim_folder
-from symtorch.experiment.report import write_csv
-from symtorch.experiment.statistics import bootstrap, interquartile_mean, speed_up
+from symtorch.experiment.reports.output import write_csv
+from symtorch.experiment.runs.config import load_config
+from symtorch.experiment.runs.folder import claim_folder
+from symtorch.experiment.studies.statistics import bootstrap, interquartile_mean, speed_up
 
 
 def test_the_interquartile_mean_is_scipys():

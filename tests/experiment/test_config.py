@@ -2,8 +2,8 @@ from pathlib import Path
 
 import pytest
 
-from symtorch.experiment.config import load_config
-from symtorch.experiment.sweep import plan_runs
+from symtorch.experiment.runs.config import load_config
+from symtorch.experiment.studies.sweep import plan_runs
 
 CONFIGS = sorted((Path(__file__).parents[2] / "configs").glob("*.yaml"))
 

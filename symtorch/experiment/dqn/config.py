@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 from pydantic import Field, NonNegativeFloat, PositiveInt
 
 from symtorch.dqn.settings import DQNSettings, Method
-from symtorch.experiment.task import EvalSettings, TaskConfig
+from symtorch.experiment.runs.task import EvalSettings, TaskConfig
 from symtorch.settings import AnyCase
 
 

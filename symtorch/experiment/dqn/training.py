@@ -9,14 +9,14 @@ from statistics import fmean
 from symtorch.diagnose import Monitor
 from symtorch.dqn import DQN, Progress
 from symtorch.dqn.policy import policy_record
-from symtorch.experiment.board import Board
-from symtorch.experiment.dqn import storage
 from symtorch.experiment.dqn.config import DQNConfig
-from symtorch.experiment.dqn.history import History
-from symtorch.experiment.folder import RunFolder
-from symtorch.experiment.report import say
-from symtorch.experiment.signals import stop_requests
-from symtorch.experiment.task import make_env
+from symtorch.experiment.reports.output import say
+from symtorch.experiment.runs import storage
+from symtorch.experiment.runs.board import Board
+from symtorch.experiment.runs.folder import RunFolder
+from symtorch.experiment.runs.history import History
+from symtorch.experiment.runs.signals import stop_requests
+from symtorch.experiment.runs.task import make_env
 from symtorch.symmetry import Symmetry, SymmetryError
 
 FEWEST_ROWS_CHECKED, MOST_ROWS_CHECKED = 64, 32_768

@@ -9,15 +9,15 @@ from typing import Any
 from symtorch.dqn.qfunction import discrete_actions
 from symtorch.dqn.replay import check_memory
 from symtorch.dqn.settings import choose_method
-from symtorch.experiment.comparison import compare as compare
-from symtorch.experiment.dqn import storage
 from symtorch.experiment.dqn.config import DQNConfig
-from symtorch.experiment.dqn.history import History
 from symtorch.experiment.dqn.training import train_stack
-from symtorch.experiment.folder import RunFolder
-from symtorch.experiment.jobs import Job, run_together
-from symtorch.experiment.report import print_table, progress_bar
-from symtorch.experiment.task import announce, discovery_steps, make_env, symmetry_for
+from symtorch.experiment.reports.comparison import compare as compare
+from symtorch.experiment.reports.output import print_table, progress_bar
+from symtorch.experiment.runs import storage
+from symtorch.experiment.runs.folder import RunFolder
+from symtorch.experiment.runs.history import History
+from symtorch.experiment.runs.task import announce, discovery_steps, make_env, symmetry_for
+from symtorch.experiment.studies.jobs import Job, run_together
 
 Config = DQNConfig
 

@@ -7,11 +7,11 @@ import numpy as np
 from pydantic import Field
 from torch import Tensor
 
-from symtorch.experiment.board import Board
-from symtorch.experiment.folder import RunFolder
-from symtorch.experiment.graph_task import Graph, GraphConfig, normal_rewards
-from symtorch.experiment.report import print_table, progress_bar, write_csv
-from symtorch.experiment.statistics import mean_of
+from symtorch.experiment.reports.output import print_table, progress_bar, write_csv
+from symtorch.experiment.runs.board import Board
+from symtorch.experiment.runs.folder import RunFolder
+from symtorch.experiment.runs.graph_task import Graph, GraphConfig, normal_rewards
+from symtorch.experiment.studies.statistics import mean_of
 from symtorch.graph import (
     OptionsAgent,
     Plan,

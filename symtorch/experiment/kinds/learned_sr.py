@@ -7,11 +7,11 @@ import numpy as np
 from matplotlib.ticker import LogLocator
 from pydantic import Field
 
-from symtorch.experiment.board import Board
-from symtorch.experiment.folder import RunFolder
-from symtorch.experiment.graph_task import GraphConfig
-from symtorch.experiment.report import figure, print_table, progress_bar, write_csv
-from symtorch.experiment.statistics import speed_up
+from symtorch.experiment.reports.output import figure, print_table, progress_bar, write_csv
+from symtorch.experiment.runs.board import Board
+from symtorch.experiment.runs.folder import RunFolder
+from symtorch.experiment.runs.graph_task import GraphConfig
+from symtorch.experiment.studies.statistics import speed_up
 from symtorch.graph import LearnedSR, sample_walk, successor_representation
 from symtorch.graph.learned import Sharing
 from symtorch.settings import Discount, Settings, Share

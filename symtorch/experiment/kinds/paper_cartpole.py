@@ -8,11 +8,11 @@ import numpy as np
 from pydantic import Field, PositiveInt
 
 from symtorch.envs.paper_cartpole import ACTION_SPACES, CartPoleConstants
-from symtorch.experiment.board import Board
-from symtorch.experiment.config import ExperimentConfig, dotted
-from symtorch.experiment.folder import FREE_KEYS, RunFolder
-from symtorch.experiment.report import figure, print_table, progress_bar, say, write_csv
-from symtorch.experiment.statistics import bootstrap
+from symtorch.experiment.reports.output import figure, print_table, progress_bar, say, write_csv
+from symtorch.experiment.runs.board import Board
+from symtorch.experiment.runs.config import ExperimentConfig, dotted
+from symtorch.experiment.runs.folder import FREE_KEYS, RunFolder
+from symtorch.experiment.studies.statistics import bootstrap
 from symtorch.tabular import PaperSettings, Trials, cartpole_trials, paper_learner
 
 Row = dict[str, Any]

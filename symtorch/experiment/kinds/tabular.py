@@ -9,12 +9,17 @@ import numpy as np
 from gymnasium import Env
 
 from symtorch.diagnose import verify
-from symtorch.experiment.comparison import compare as compare
-from symtorch.experiment.folder import RunFolder
-from symtorch.experiment.jobs import Job, run_together
-from symtorch.experiment.report import print_table, progress_bar, say
-from symtorch.experiment.tabular_seeds import RESULT_FILE, TabularConfig, build_learner, train_seeds
-from symtorch.experiment.task import announce, discovery_steps, make_env, symmetry_for
+from symtorch.experiment.reports.comparison import compare as compare
+from symtorch.experiment.reports.output import print_table, progress_bar, say
+from symtorch.experiment.runs.folder import RunFolder
+from symtorch.experiment.runs.tabular_seeds import (
+    RESULT_FILE,
+    TabularConfig,
+    build_learner,
+    train_seeds,
+)
+from symtorch.experiment.runs.task import announce, discovery_steps, make_env, symmetry_for
+from symtorch.experiment.studies.jobs import Job, run_together
 from symtorch.graph import FiniteMDP, mdp_orbits
 from symtorch.symmetry import Symmetry, SymmetryError
 

@@ -4,9 +4,9 @@ from pathlib import Path
 
 from torch import Tensor
 
-from symtorch.experiment.folder import new_folder
-from symtorch.experiment.motif_figures import draw_motifs
-from symtorch.experiment.report import say, write_csv
+from symtorch.experiment.reports.motif_figures import draw_motifs
+from symtorch.experiment.reports.output import say, write_csv
+from symtorch.experiment.runs.folder import new_folder
 from symtorch.graph import CollapsedGraph, collapse_motifs, greedy_policy, successor_representation
 from symtorch.graph.files import GraphFile, read_rewards
 

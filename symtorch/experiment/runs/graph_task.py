@@ -10,8 +10,8 @@ import torch
 from pydantic import Field, PositiveInt
 from torch import Tensor
 
-from symtorch.experiment.config import ExperimentConfig
-from symtorch.experiment.task import make_env
+from symtorch.experiment.runs.config import ExperimentConfig
+from symtorch.experiment.runs.task import make_env
 from symtorch.graph import FiniteMDP
 from symtorch.graph.files.reader import read_graph_file
 from symtorch.settings import Discount

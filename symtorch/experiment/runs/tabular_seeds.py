@@ -11,9 +11,9 @@ import numpy as np
 from gymnasium import Env
 from pydantic import Field, PositiveInt
 
-from symtorch.experiment.board import Board
-from symtorch.experiment.folder import RunFolder, atomic_write, write_json
-from symtorch.experiment.task import EvalSettings, TaskConfig, make_env
+from symtorch.experiment.runs.board import Board
+from symtorch.experiment.runs.folder import RunFolder, atomic_write, write_json
+from symtorch.experiment.runs.task import EvalSettings, TaskConfig, make_env
 from symtorch.graph import FiniteMDP
 from symtorch.settings import AnyCase
 from symtorch.symmetry import Symmetry

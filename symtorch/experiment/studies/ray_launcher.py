@@ -8,8 +8,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from symtorch.experiment.config import CONFIG_FILE, ExperimentConfig
-from symtorch.experiment.folder import LOCK_FILE, SUMMARY_FILE, atomic_write
+from symtorch.experiment.runs.config import CONFIG_FILE, ExperimentConfig
+from symtorch.experiment.runs.folder import LOCK_FILE, SUMMARY_FILE, atomic_write
 
 RETRIES = 3
 Files = dict[str, bytes]

@@ -12,7 +12,7 @@ from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 from rich.table import Table
 
-from symtorch.experiment.folder import atomic_write
+from symtorch.experiment.runs.folder import atomic_write
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

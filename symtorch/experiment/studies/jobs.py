@@ -12,7 +12,7 @@ from typing import Any
 
 import torch
 
-from symtorch.experiment.signals import stop_requests
+from symtorch.experiment.runs.signals import stop_requests
 
 # A job is picklable, and calls its argument with how much it has done so far.
 Job = Callable[[Callable[[float], None]], object]

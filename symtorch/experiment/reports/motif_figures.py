@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 from torch import Tensor
 
-from symtorch.experiment.report import figure
+from symtorch.experiment.reports.output import figure
 from symtorch.graph import Decomposition, collapse_motifs, successor_representation
 from symtorch.graph.adjacency import adjacency, subgraph
 from symtorch.graph.search import to_igraph

@@ -6,11 +6,17 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from symtorch.experiment.config import ExperimentConfig, build_config, with_overrides
-from symtorch.experiment.folder import FREE_KEYS, RunFolder, check_reuse, claim_folder, short_hash
-from symtorch.experiment.jobs import run_jobs
 from symtorch.experiment.kinds import find_kind
-from symtorch.experiment.report import console, progress_bar, say
+from symtorch.experiment.reports.output import console, progress_bar, say
+from symtorch.experiment.runs.config import ExperimentConfig, build_config, with_overrides
+from symtorch.experiment.runs.folder import (
+    FREE_KEYS,
+    RunFolder,
+    check_reuse,
+    claim_folder,
+    short_hash,
+)
+from symtorch.experiment.studies.jobs import run_jobs
 
 MAX_RUNS = 10_000
 LONGEST_NAME = 100
@@ -47,7 +53,7 @@ def run_sweep(config: ExperimentConfig, folder: RunFolder) -> None:
     say(f"Sweep: {len(missing)} of {len(runs)} runs to do, in {folder.path}")
     with progress_bar("runs", len(missing)) as show:
         if config.launcher == "ray" and missing:
-            from symtorch.experiment.ray_launcher import run_on_ray
+            from symtorch.experiment.studies.ray_launcher import run_on_ray
 
             errors = run_on_ray(run_quietly, missing, config, show)
         else:

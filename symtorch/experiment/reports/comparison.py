@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from symtorch.experiment.config import dotted
-from symtorch.experiment.folder import FREE_KEYS, RunFolder
-from symtorch.experiment.report import figure, print_table, say, write_csv
-from symtorch.experiment.statistics import (
+from symtorch.experiment.reports.output import figure, print_table, say, write_csv
+from symtorch.experiment.runs.config import dotted
+from symtorch.experiment.runs.folder import FREE_KEYS, RunFolder
+from symtorch.experiment.studies.statistics import (
     Estimate,
     bootstrap,
     interquartile_mean,

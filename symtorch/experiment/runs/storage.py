@@ -10,7 +10,7 @@ import torch
 
 from symtorch.dqn import Policy
 from symtorch.dqn.networks import Network
-from symtorch.experiment.folder import atomic_write
+from symtorch.experiment.runs.folder import atomic_write
 from symtorch.symmetry.spaces import join, stack
 
 FORMAT_VERSION = 1

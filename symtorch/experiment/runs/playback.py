@@ -15,10 +15,10 @@ from PIL import Image
 from symtorch.dqn.actors import SEED_LIMIT
 from symtorch.dqn.evaluation import Evaluator
 from symtorch.experiment.dqn.config import DQNConfig
-from symtorch.experiment.dqn.storage import load_policy, policy_files
-from symtorch.experiment.folder import RunFolder, atomic_write
-from symtorch.experiment.statistics import mean_of
-from symtorch.experiment.task import DISCOVERED_FILE, find_symmetry, make_env
+from symtorch.experiment.runs.folder import RunFolder, atomic_write
+from symtorch.experiment.runs.storage import load_policy, policy_files
+from symtorch.experiment.runs.task import DISCOVERED_FILE, find_symmetry, make_env
+from symtorch.experiment.studies.statistics import mean_of
 from symtorch.integrations.gymnasium import MirrorEnv
 from symtorch.symmetry import NoKnownSymmetry
 

@@ -11,9 +11,9 @@ from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveInt, field
 
 from symtorch.diagnose import DiscoveredSymmetry, discover
 from symtorch.diagnose.verification import STEPS
-from symtorch.experiment.config import ExperimentConfig
-from symtorch.experiment.folder import RunFolder, atomic_write
-from symtorch.experiment.report import progress_bar, say
+from symtorch.experiment.reports.output import progress_bar, say
+from symtorch.experiment.runs.config import ExperimentConfig
+from symtorch.experiment.runs.folder import RunFolder, atomic_write
 from symtorch.settings import Settings
 from symtorch.symmetry import NoKnownSymmetry, Symmetry, known_symmetry, load_symmetry
 from symtorch.text import read_yaml

@@ -13,7 +13,7 @@ from typing import IO, Any
 import yaml
 from filelock import FileLock, Timeout
 
-from symtorch.experiment.config import CONFIG_FILE, ExperimentConfig, dotted
+from symtorch.experiment.runs.config import CONFIG_FILE, ExperimentConfig, dotted
 from symtorch.text import parse_yaml, read_yaml
 
 SUMMARY_FILE = "summary.json"

@@ -1,0 +1,1 @@
+"""One run: its config, task, folder, logs and files."""

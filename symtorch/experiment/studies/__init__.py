@@ -1,0 +1,1 @@
+"""Many runs: sweeps, processes, Ray, and statistics over seeds."""
