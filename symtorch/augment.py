@@ -1,21 +1,32 @@
 """Modules that turn a batch of transitions into symmetric ones."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 from weakref import WeakValueDictionary
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.compiler import is_compiling
 
-from symtorch.batches import Key, describe, lookup, named_parts, repeat, replace
-from symtorch.fields import USUAL_NAMES, FieldNames, Fields
+from symtorch.batches import (
+    Key,
+    describe,
+    first_array,
+    lookup,
+    map_arrays,
+    named_parts,
+    repeat,
+    replace,
+)
+from symtorch.episodes import episodes_of, holds_episodes, is_episode
+from symtorch.field_names import USUAL_NAMES
+from symtorch.fields import FieldNames, Fields, Keys
 from symtorch.symmetry.base import Element, Symmetry, align
 from symtorch.symmetry.finite import FiniteSymmetry
 from symtorch.symmetry.representation import Representation
 from symtorch.symmetry.spaces import SymmetryError
 
-Batch = TypeVar("Batch")
 MAX_PLANS = 64
 
 
@@ -23,13 +34,16 @@ class _Plan(NamedTuple):
     """How to map every batch with the same keys, shapes and dtypes.
 
     Attributes:
+        shape: The batch shape of the observations.
         keys: The keys of each role.
+        arrays: The fields with a role that are NumPy arrays.
         tables: Sets of alike fields that a finite group's tables map directly.
         rules: Each other field, with its map and the observations that the map may depend on.
     """
 
-    rows: int
-    keys: dict[str, list[Key]]
+    shape: tuple[int, ...]
+    keys: Keys
+    arrays: list[Key]
     tables: list[tuple[Representation, list[Key]]]
     rules: list[tuple[Key, Callable[..., Any], list[Key]]]
 
@@ -42,22 +56,30 @@ class _Augment(nn.Module):
         self.symmetry, self.fields, self.row_dim = symmetry, Fields(symmetry, fields), row_dim
         self._plans: dict[Any, _Plan] = {}
 
-    def _read(self, batch: Any) -> tuple[Any, _Plan]:
+    def _plan_for(self, batch: Any) -> _Plan | None:
+        """None for episodes, which have no rows."""
         if (data := named_parts(batch)) is None:
+            if holds_episodes(batch):
+                return None
             raise SymmetryError(
-                f"a batch is a dict, named tuple or TensorDict, not {type(batch).__name__}"
+                "a batch is a dict, named tuple or TensorDict, or episodes in Minari's layout, "
+                f"not {type(batch).__name__}"
             )
         if is_compiling():
-            return data, self._plan(data)
+            return self._plan(data, self.row_dim)
         if (plan := self._plans.get(description := describe(data))) is None:
+            if is_episode(data):
+                return None
             if len(self._plans) == MAX_PLANS:
                 self._plans.clear()
-            plan = self._plans[description] = self._plan(data)
-        return data, plan
+            plan = self._plans[description] = self._plan(data, self.row_dim)
+        return plan
 
-    def _plan(self, data: Any) -> _Plan:
-        symmetry, (keys, rows) = self.symmetry, self.fields.find(data, self.row_dim)
-        plan = _Plan(rows, keys, [], [])
+    def _plan(self, data: Any, row_dim: int | None) -> _Plan:
+        symmetry, (keys, shape) = self.symmetry, self.fields.find(data, row_dim)
+        moving = [key for role, each in keys.items() if role != "unchanged" for key in each]
+        arrays = [key for key in moving if isinstance(first_array(lookup(data, key)), np.ndarray)]
+        plan = _Plan(shape, keys, arrays, [], [])
         obs, state, next_state = keys["obs"] + keys["next_obs"], keys["obs"], keys["next_obs"]
         rules: list[tuple[list[Key], Callable[..., Any], list[Key]]] = [
             (keys["action_indexed"], symmetry.map_action_indexed, state),
@@ -77,14 +99,47 @@ class _Augment(nn.Module):
         plan.rules.extend((key, rule, seen[:1]) for each, rule, seen in rules for key in each)
         return plan
 
-    def _finish(self, element: Element, batch: Any, plan: _Plan, changes: dict[Key, Any]) -> Any:
+    def _map_episode(self, episode: Any, element: Element) -> Any:
+        plan = self._plan(named_parts(episode), row_dim=None)
+        return self._map(episode, plan, torch.as_tensor(element))
+
+    def _map(self, batch: Any, plan: _Plan, element: Tensor) -> Any:
+        batch = _convert(batch, plan, _to_tensor)
+        data = named_parts(batch)
+        changes: dict[Key, Any] = {}
+        for table, keys in plan.tables:
+            for i, value in enumerate(table.together(element, [lookup(data, k) for k in keys])):
+                changes[keys[i]] = value
+        return _convert(self._finish(element, batch, plan, changes), plan, Tensor.numpy)
+
+    def _finish(self, element: Tensor, batch: Any, plan: _Plan, changes: dict[Key, Any]) -> Any:
         """Apply the plan's rules to `batch`, and return it with those and the given changes."""
         for key, rule, seen in plan.rules:
-            changes[key] = rule(element, *[lookup(named_parts(batch), k) for k in (key, *seen)])
+            value, *obs = [lookup(named_parts(batch), each) for each in (key, *seen)]
+            changes[key] = rule(element, value, *[_acted_in(x, value, plan) for x in obs])
         batch = replace(batch, changes)
         if self.symmetry.relabel is None:
             return batch
         return replace(batch, _relabelled(self.symmetry, element, named_parts(batch), plan.keys))
+
+
+def _convert(batch: Any, plan: _Plan, convert: Callable[[Any], Any]) -> Any:
+    if not plan.arrays:
+        return batch
+    data = named_parts(batch)
+    return replace(batch, {key: map_arrays(convert, lookup(data, key)) for key in plan.arrays})
+
+
+def _to_tensor(array: np.ndarray) -> Tensor:
+    return torch.from_numpy(np.require(array, requirements=("C", "W")))
+
+
+def _acted_in(obs: Any, actions: Any, plan: _Plan) -> Any:
+    """The observations without the last of a sequence, if they run one step longer."""
+    for dim in range(len(plan.shape)):
+        if first_array(actions).shape[dim : dim + 1] == (first_array(obs).shape[dim] - 1,):
+            return map_arrays(lambda x: x.narrow(dim, 0, x.shape[dim] - 1), obs)  # noqa: B023
+    return obs
 
 
 def _alike(data: Any, keys: list[Key]) -> list[list[Key]]:
@@ -120,10 +175,11 @@ def _relabelled(symmetry: Symmetry, element: Element, data: Any, keys: dict) -> 
 class RandomAugment(_Augment):
     """Map each row of a batch by its own random element; the shapes stay as they are.
 
-    A batch is a dict, a named tuple or a TensorDict of tensors `(rows, ...)`. It is never changed.
-    Further batch dimensions, such as time, share their row's element. Fields with no role follow
-    their row unchanged, but one that could be an observation, an action or a mask is refused until
-    `fields` says what it is. The module acts the same in training and evaluation mode.
+    A batch is a dict, a named tuple, a dataclass or a TensorDict of tensors or NumPy arrays
+    `(rows, ...)`. It is never changed. Further batch dimensions, such as time, share their row's
+    element, as do the steps of an episode in Minari's layout. A field with no role is refused until
+    `fields` says what it is, unless it is text or a number such as a weight. The module acts the
+    same in training and evaluation mode.
 
     Args:
         symmetry: Any symmetry, finite or not.
@@ -151,23 +207,29 @@ class RandomAugment(_Augment):
         super().__setstate__(state)
         _DRAWERS[id(self)] = self
 
-    def forward(self, batch: Batch, element: Element | None = None) -> Batch:
-        """Augment `batch`, by the given elements `(rows,)` or else by a new draw."""
-        data, plan = self._read(batch)
+    def forward(self, batch: Any, element: Element | None = None) -> Any:
+        """Augment `batch`, by the given elements `(rows,)` or else by a new draw.
+
+        An episode comes back as an episode, and several as a list.
+        """
+        if (plan := self._plan_for(batch)) is None:
+            images = [
+                self._map_episode(each, self._draw(()) if element is None else element)
+                for each in episodes_of(batch)
+            ]
+            return images[0] if is_episode(batch) else images
         if element is None and is_compiling():
-            element = self._no_elements.new_empty(plan.rows, *self._no_elements.shape[1:])
+            rows = plan.shape[self.row_dim]
+            element = self._no_elements.new_empty(rows, *self._no_elements.shape[1:])
             _draw_into(element, id(self))
         elif element is None:
-            element = self.symmetry.draw((plan.rows,), self.generator)
+            element = self._draw((plan.shape[self.row_dim],))
         elif not isinstance(element, Tensor):
             element = torch.tensor(element)
-        if self.row_dim:
-            element = element[(None,) * self.row_dim]
-        changes: dict[Key, Any] = {}
-        for table, keys in plan.tables:
-            for i, value in enumerate(table.together(element, [lookup(data, k) for k in keys])):
-                changes[keys[i]] = value
-        return self._finish(element, batch, plan, changes)
+        return self._map(batch, plan, element[(None,) * self.row_dim] if self.row_dim else element)
+
+    def _draw(self, shape: tuple[int, ...]) -> Tensor:
+        return self.symmetry.draw(shape, self.generator)
 
     def get_extra_state(self) -> Tensor:
         return self.generator.get_state()
@@ -182,8 +244,7 @@ _DRAWERS: WeakValueDictionary[int, RandomAugment] = WeakValueDictionary()
 @torch.library.custom_op("symtorch::draw_into", mutates_args=["elements"])
 def _draw_into(elements: Tensor, module: int) -> None:
     """A compiled graph cannot hold a generator, but it can call this to reach one."""
-    drawer = _DRAWERS[module]
-    elements.copy_(drawer.symmetry.draw((len(elements),), drawer.generator))
+    elements.copy_(_DRAWERS[module]._draw((len(elements),)))
 
 
 class OrbitAugment(_Augment):
@@ -199,14 +260,23 @@ class OrbitAugment(_Augment):
         super().__init__(symmetry, fields, row_dim)
         self.order = symmetry.require_finite("OrbitAugment")
 
-    def forward(self, batch: Batch) -> Batch:
-        """Augment `batch`, from `(rows, ...)` to `(order * rows, ...)`."""
-        (data, plan), dim = self._read(batch), self.row_dim
+    def forward(self, batch: Any) -> Any:
+        """Augment `batch`, from `(rows, ...)` to `(order * rows, ...)`.
+
+        One episode or several become a list, `order` times as long.
+        """
+        elements, dim = torch.arange(self.order), self.row_dim
+        if (plan := self._plan_for(batch)) is None:
+            episodes = list(episodes_of(batch))
+            return [self._map_episode(each, element) for element in elements for each in episodes]
+        batch, rows = _convert(batch, plan, _to_tensor), plan.shape[dim]
+        data = named_parts(batch)
         changes = {
             key: table.orbit(lookup(data, key), dim) for table, keys in plan.tables for key in keys
         }
-        repeated = repeat(batch, self.order, dim, plan.rows, changes)
-        if not plan.rules and self.symmetry.relabel is None:
-            return repeated
-        elements = torch.arange(self.order).repeat_interleave(plan.rows)[(None,) * dim]
-        return self._finish(elements, repeated, plan, {})
+        batch = repeat(batch, self.order, dim, rows, changes)
+        if plan.rules or self.symmetry.relabel is not None:
+            batch = self._finish(
+                elements.repeat_interleave(rows, 0)[(None,) * dim], batch, plan, {}
+            )
+        return _convert(batch, plan, Tensor.numpy)

@@ -1,5 +1,7 @@
-"""Reading and rebuilding a batch, whether a dict, a named tuple or a TensorDict holds it."""
+"""Reading and rebuilding a batch: a dict, a named tuple, a dataclass or a TensorDict."""
 
+import dataclasses
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -14,9 +16,11 @@ _ARRAYS = (Tensor, np.ndarray)
 
 
 def named_parts(value: Any) -> Any:
-    """A dict, named tuple or TensorDict as something with `items` and `get`; else None."""
+    """A batch or a nested field as something with `items` and `get`; None for anything else."""
     if hasattr(value, "items"):
         return value
+    if hasattr(value, "__dataclass_fields__"):
+        return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
     return value._asdict() if hasattr(value, "_asdict") else None
 
 
@@ -41,7 +45,28 @@ def describe(value: Any) -> Any:
         )
     if isinstance(value, _ARRAYS):
         return value.shape, value.dtype
-    return tuple(map(describe, value)) if holds_tensors(value) else value is None
+    if holds_arrays(value):
+        return tuple(map(describe, value))
+    return (len(value), *map(type, value[:1])) if isinstance(value, list | tuple) else type(value)
+
+
+def first_array(value: Any) -> Any:
+    """The value of a leaf space as it is, or the first part of a Dict's or Tuple's."""
+    if (parts := named_parts(value)) is not None:
+        return first_array(next(iter(parts.values()), None))
+    return first_array(value[0]) if holds_arrays(value) else value
+
+
+def map_arrays(function: Callable[..., Any], value: Any, *others: Any) -> Any:
+    """Apply `function` to each array of a space's value, with the same part of the `others`."""
+    if (parts := named_parts(value)) is not None:
+        return {
+            key: map_arrays(function, part, *(other[key] for other in others))
+            for key, part in parts.items()
+        }
+    if holds_arrays(value):
+        return tuple(map_arrays(function, *each) for each in zip(value, *others, strict=True))
+    return function(value, *others)
 
 
 def replace(batch: Any, changes: dict[Key, Any]) -> Any:
@@ -59,7 +84,7 @@ def replace(batch: Any, changes: dict[Key, Any]) -> Any:
             data[key[0]] = value
         else:
             data[key[0]] = replace(data[key[0]], {key[1:]: value})
-    return type(batch)(**data) if isinstance(batch, tuple) else data
+    return data if hasattr(batch, "items") else type(batch)(**data)
 
 
 def repeat(batch: Any, times: int, dim: int, rows: int, changes: dict[Key, Any]) -> Any:
@@ -86,20 +111,22 @@ def _repeat_field(value: Any, times: int, dim: int, rows: int) -> Any:
         return np.concatenate([value] * times, dim)
     if named_parts(value) is not None:
         return repeat(value, times, dim, rows, {})
-    if holds_tensors(value):
+    if holds_arrays(value):
         return type(value)([_repeat_field(part, times, dim, rows) for part in value])
     item_per_row = isinstance(value, list | tuple) and len(value) == rows and dim == 0
     return value * times if item_per_row else value
 
 
-def holds_tensors(value: Any) -> bool:
+def holds_arrays(value: Any) -> bool:
     """Whether this is a sequence of batched parts, as a Tuple space's value is."""
     if not isinstance(value, tuple | list) or not value:
         return False
     first = value[0]
     if isinstance(value, tuple) and isinstance(first, dict):
-        return holds_tensors(tuple(first.values()))
-    return first.ndim > 0 if isinstance(first, Tensor) else holds_tensors(first)
+        return holds_arrays(tuple(first.values()))
+    # A list of NumPy arrays holds one for each row.
+    batched = _ARRAYS if isinstance(value, tuple) else Tensor
+    return first.ndim > 0 if isinstance(first, batched) else holds_arrays(first)
 
 
 def _is_tensordict(value: Any) -> bool:

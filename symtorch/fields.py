@@ -1,56 +1,40 @@
-"""Finding the role of each field of a batch, and refusing to guess where it is unclear."""
+"""Finding the role of each field of a batch, and refusing a field that has none."""
 
 from collections.abc import Iterator, Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
+import numpy as np
+import torch
 from gymnasium import Space
 from gymnasium.spaces import Box, flatdim
+from torch import Tensor
 
-from symtorch.batches import Key, holds_tensors, lookup, named_parts
+from symtorch.batches import Key, holds_arrays, lookup, named_parts
+from symtorch.field_names import (
+    PER_CHOICE,
+    PER_ENTRY,
+    USUAL_NAMES,
+    kind_of_number,
+    next_forms,
+    spelling,
+)
 from symtorch.symmetry.base import Symmetry
-from symtorch.symmetry.spaces import SymmetryError, is_categorical, leading_shape, leaves, split
+from symtorch.symmetry.spaces import SymmetryError, is_categorical, leaves, split
 from symtorch.text import suggest
 
 FieldNames = Mapping[str, Key | list[Key]]
+Keys = dict[str, list[Key]]
 Shape = tuple[int, ...]
 
-
-def _next(*names: str) -> tuple[str, ...]:
-    forms = ("next{}", "{}next", "new{}", "{}2", "{}tp1", "{}prime")
-    return tuple(form.format(name) for name in names for form in forms)
-
-
-# Names are compared in lower case and without underscores; ("next", "obs") reads as "nextobs".
-_OBS = ("obs", "observation", "observations", "state", "states")
-_ACTION = ("action", "actions", "act", "acts")
-# A role that the user does not name goes to the first of these names that the batch has.
-USUAL_NAMES = {
-    "obs": _OBS,
-    "action": _ACTION,
-    "next_obs": _next(*_OBS),
-    "next_action": _next(*_ACTION),
-    "reward": ("nextreward", "reward", "rewards", "rew", "rews", "r"),
-    "terminated": ("nextterminated", "terminated", "terminations", "terminal", "terminals"),
-    "truncated": ("nexttruncated", "truncated", "truncations"),
-    "done": ("nextdone", "done", "dones"),
-}
-# Every field with one of these names and an entry for each action is action-indexed.
-_PER_CHOICE = (
-    *("actionmask", "actionmasks", "mask", "masks", "legalactions", "availactions"),
-    *("logits", "probs", "policy", "q", "qvalues", "actionvalue"),
-)
-_PER_ENTRY = ("actionmask", "actionmasks", "scale", "std", "logstd")
-# Any other field is suspected of a role if it has its shape, or this word in its name.
-_WORDS = {"next_obs": "obs", "action": "action", "action_indexed": "actionmask"}
-_NUMBER = ((), (1,))
-# A name that holds one of these is a measure, such as `action_log_prob` or `state_value`.
-_MEASURES = ("rew", "return", "value", "adv", "prob", "logp", "entropy", "error", "weight", "mask")
-# These, too, name numbers that are no Discrete value, unless the name also says that they are.
-_BOOKKEEPING = (
-    *("ret", "val", "target", "discount", "gamma", "priority", "done", "termin", "trunc", "start"),
-    *("index", "id", "row", "step", "time", "count", "length", "episode"),
-)
 ROLES = (*USUAL_NAMES, "action_indexed", "next_action_indexed", "unchanged")
+_NUMBER = ((), (1,))
+
+
+class _Array(NamedTuple):
+    """What is known of a field without a role. One with no dimensions is a constant, or text."""
+
+    shape: Shape
+    real: bool = False
 
 
 class Fields:
@@ -71,23 +55,27 @@ class Fields:
                 raise SymmetryError(
                     f"`fields` maps roles to keys, and {role!r} is no role; {suggest(role, ROLES)}"
                 )
-        self.obs_space, self.action_space = symmetry.observation_space, symmetry.action_space
-        actions = self.action_space
+        obs, actions = symmetry.observation_space, symmetry.action_space
+        self.spaces = {"obs": obs, "next_obs": obs, "action": actions, "next_action": actions}
         self.indexed_shape, self.categorical = (int(flatdim(actions)),), is_categorical(actions)
-        self.indexed_names = _PER_CHOICE if self.categorical else _PER_ENTRY
+        self.indexed_names = PER_CHOICE if self.categorical else PER_ENTRY
         self.shapes = {
-            "next_obs": [leaf.shape for leaf in leaves(self.obs_space).values()],
+            "obs": [leaf.shape for leaf in leaves(obs).values()],
             "action": [leaf.shape for leaf in leaves(actions).values()],
             "action_indexed": [self.indexed_shape] * self.categorical,
         }
         # A Gaussian's centre moves as an action does, even before a squashing that keeps 0 fixed.
         self.loc_is_action = isinstance(actions, Box) and bool((actions.low == -actions.high).all())
+        self.keeps_returns = symmetry.relabel is None and not _scales_rewards(symmetry)
 
-    def find(self, data: Any, row_dim: int) -> tuple[dict[str, list[Key]], int]:
-        """The keys of `data` for every role, and its number of rows."""
+    def find(self, data: Any, row_dim: int | None) -> tuple[Keys, Shape]:
+        """The keys of `data` for every role, and the batch shape of its observations.
+
+        The fields must agree in their size along `row_dim`, if that is given.
+        """
         keys = self.by_name(data)
-        batch = _batch_shape(data, keys["obs"][0], self.obs_space)
-        if len(batch) <= row_dim:
+        batch = _batch_shape(data, keys["obs"][0], self.spaces["obs"])
+        if row_dim is not None and len(batch) <= row_dim:
             raise SymmetryError(
                 f"the observations have the batch shape {batch}, "
                 f"which lacks dimension {row_dim} for rows"
@@ -96,29 +84,29 @@ class Fields:
             one_hot = [key for key in keys[role] if self._is_one_hot(data, key, len(batch))]
             keys[role] = [key for key in keys[role] if key not in one_hot]
             keys[f"{role}_indexed"] += one_hot
-        for role in ("obs", "next_obs", "action", "next_action"):
+        for role, space in self.spaces.items():
             for key in keys[role]:
-                space = self.obs_space if "obs" in role else self.action_space
-                if _batch_shape(data, key, space)[row_dim : row_dim + 1] != (batch[row_dim],):
+                shape = _batch_shape(data, key, space)
+                if row_dim is not None and shape[row_dim : row_dim + 1] != (batch[row_dim],):
                     raise SymmetryError(f"the field {key!r} does not have {batch[row_dim]} rows")
         for key, value in _walk(data, [key for each in keys.values() for key in each]):
-            if named_parts(value) is None and (shape := tuple(getattr(value, "shape", ()))):
-                keys[self._by_shape(key, shape, batch, keys)].append(key)
-        return keys, batch[row_dim]
+            if (array := _as_array(value)).shape:
+                keys[self._role_of(key, array, len(batch), keys)].append(key)
+        return keys, batch
 
-    def by_name(self, data: Any) -> dict[str, list[Key]]:
+    def by_name(self, data: Any) -> Keys:
         """The keys that the user has named or that bear a role's usual name."""
         keys = {role: list(self.named.get(role, [])) for role in ROLES}
         claimed = [key for each in keys.values() for key in each]
         for key in claimed:
             if lookup(data, key) is None:
                 raise SymmetryError(f"the batch has no field {key!r}; {suggest(key, data.keys())}")
-        present = {_spelling(key): key for key, _ in _walk(data, claimed)}
-        for role, names in USUAL_NAMES.items():
+        present = {spelling(key): key for key, _ in _walk(data, claimed)}
+        for role in [role for role in USUAL_NAMES if role not in self.named]:
+            keys[role] = [present[name] for name in USUAL_NAMES[role] if name in present][:1]
             if role in ("next_obs", "next_action"):
-                names = _next(*map(_spelling, keys[role.removeprefix("next_")])) + names
-            if role not in self.named:
-                keys[role] = [present[name] for name in names if name in present][:1]
+                earlier = next_forms(map(spelling, keys[role.removeprefix("next_")]))
+                keys[role] = [present[name] for name in earlier if name in present] or keys[role]
         if not keys["obs"]:
             raise SymmetryError(
                 f"no observations among the fields {list(data.keys())}: "
@@ -132,58 +120,85 @@ class Fields:
             self.categorical and shape == self.indexed_shape and shape not in self.shapes["action"]
         )
 
-    def _by_shape(self, key: Key, shape: Shape, batch: Shape, keys: dict) -> str:
-        """The role of a field that no name has claimed."""
-        name, own = _spelling(key), shape[len(batch) :]
-        if own == self.indexed_shape != (1,):
-            if name in self.indexed_names:
-                return "action_indexed"
-            if name in _next(*self.indexed_names):
-                return "next_action_indexed"
+    def _role_of(self, key: Key, array: _Array, dims: int, keys: Keys) -> str:
+        """The role of a field whose name gives it one only together with its shape."""
+        name, own = spelling(key), array.shape[dims:]
+        if own == self.indexed_shape and name in self.indexed_names:
+            return "action_indexed"
+        if own == self.indexed_shape and name in next_forms(self.indexed_names):
+            return "next_action_indexed"
         if name == "loc" and self.loc_is_action and own in self.shapes["action"]:
             return "action"
-        if roles := self._lookalikes(name, shape, batch, keys):
+        kind = kind_of_number(key, array.real) if own in _NUMBER else None
+        if kind == "unchanged" or (kind == "returns" and self.keeps_returns):
+            return "unchanged"
+        if kind == "returns":
             raise SymmetryError(
-                f"the field {key!r} could be {' or '.join(roles)}, and would be wrong if it were "
-                f"left unmapped: pass fields={{{roles[0]!r}: {key!r}}}, or "
-                f"fields={{'unchanged': {key!r}}} if the symmetry does not move it"
+                f"the field {key!r} depends on rewards, which this symmetry changes: compute it "
+                f"from the mapped batch, or pass fields={{'reward': {[*keys['reward'], key]}}} if "
+                f"it scales as they do, or fields={{'unchanged': {key!r}}}"
             )
-        return "unchanged"
+        advice = self._advice(key, own, keys)
+        raise SymmetryError(
+            f"the field {key!r} has no role, and would be wrong if the symmetry moved it: pass "
+            f"fields={{'unchanged': {key!r}}} if it does not, or else {advice}"
+        )
 
-    def _lookalikes(self, name: str, shape: Shape, batch: Shape, keys: dict) -> list[str]:
+    def _advice(self, key: Key, own: Shape, keys: Keys) -> str:
         fitting = [
-            role
+            f"fields={{{role!r}: {[*keys[role], key]}}}"
             for role, shapes in self.shapes.items()
-            if any(each not in _NUMBER and shape[1:][-len(each) :] == each for each in shapes)
+            if any(own in _NUMBER if s in _NUMBER else own[-len(s) :] == s for s in shapes)
         ]
-        if shape[len(batch) :] not in _NUMBER:
-            return fitting or [role for role, word in _WORDS.items() if word in name]
-        if any(word in name for word in _MEASURES):
-            return []
-        # One number a step could be anything, so here the name or a missing role must speak.
-        named = [role for role, word in _WORDS.items() if word in name]
-        named += ["next_obs"] * ("state" in name) + ["action"] * name.endswith(("act", "acts"))
-        unclear = not any(word in name for word in _BOOKKEEPING)
-        return [
-            role
-            for role, shapes in self.shapes.items()
-            if (role in fitting and (role in named or (unclear and shape != batch)))
-            or (
-                any(s in _NUMBER for s in shapes)
-                and (role in named or (unclear and not keys[role]))
-            )
-        ]
+        return " or ".join(
+            [*fitting, "make it a part of a Dict observation, with a map of its own"]
+        )
+
+
+def _scales_rewards(symmetry: Symmetry) -> bool:
+    elements, ones = symmetry.draw((32,), torch.Generator().manual_seed(0)), torch.ones(32)
+    return not torch.equal(symmetry.map_reward(elements, ones), ones)
+
+
+def _as_array(value: Any) -> _Array:
+    if isinstance(value, Tensor):
+        return _Array(tuple(value.shape), value.is_floating_point())
+    if isinstance(value, np.ndarray) and value.dtype != object:
+        return _Array(() if value.dtype.kind in "SUT" else value.shape, value.dtype.kind == "f")
+    if isinstance(value, np.ndarray) or type(value).__name__ in ("NonTensorData", "NonTensorStack"):
+        value = value.tolist()
+    if not isinstance(value, list | tuple) or not value or holds_arrays(value):
+        return _Array(())
+    if hasattr(value, "_asdict") or _is_text(value):
+        return _Array(())
+    first = _as_array(value[0])
+    return _Array((len(value), *first.shape), first.real or isinstance(value[0], float))
+
+
+def _is_text(value: Any) -> bool:
+    if isinstance(value, list | tuple):
+        return any(map(_is_text, value[:1]))
+    return isinstance(value, str | bytes)
 
 
 def _batch_shape(data: Any, key: Key, space: Space[Any]) -> Shape:
     try:
         parts = zip(split(space, lookup(data, key)), leaves(space).values(), strict=True)
-        first, *others = [tuple(leading_shape(part, leaf.shape)) for part, leaf in parts]
+        first, *others = [_leading_shape(part, leaf.shape) for part, leaf in parts]
     except SymmetryError as error:
         raise SymmetryError(f"the field {key!r} does not fit {space}: {error}") from None
     if any(other != first for other in others):
         raise SymmetryError(f"the parts of {key!r} have unlike batch shapes: {[first, *others]}")
     return first
+
+
+def _leading_shape(array: Any, own: Shape) -> Shape:
+    if not isinstance(array, Tensor | np.ndarray):
+        raise SymmetryError(f"expected a tensor or a NumPy array, got {type(array).__name__}")
+    shape, count = tuple(array.shape), array.ndim - len(own)
+    if count < 0 or shape[count:] != own:
+        raise SymmetryError(f"expected a shape that ends in {own}, got {shape}")
+    return shape[:count]
 
 
 def _walk(data: Any, skip: list[Key], path: tuple[Any, ...] = ()) -> Iterator[tuple[Key, Any]]:
@@ -195,15 +210,9 @@ def _walk(data: Any, skip: list[Key], path: tuple[Any, ...] = ()) -> Iterator[tu
         yield key, value
         if (parts := named_parts(value)) is not None:
             yield from _walk(parts, skip, (*path, name))
-        elif holds_tensors(value):
-            yield from ((key, part) for part in value)
+        elif holds_arrays(value):
+            yield from _walk(dict(enumerate(value)), skip, (*path, name))
 
 
 def _plain(key: Key) -> Key:
     return key[0] if isinstance(key, tuple) and len(key) == 1 else key
-
-
-def _spelling(key: Key) -> str:
-    name = "".join(map(str, key)) if isinstance(key, tuple) else str(key)
-    name += "next" * name.endswith("_")
-    return name.lower().replace("_", "").replace("-", "").replace(" ", "")

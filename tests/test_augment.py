@@ -3,6 +3,7 @@
 import copy
 import pickle
 from collections import namedtuple
+from dataclasses import make_dataclass
 
 import gymnasium
 import numpy as np
@@ -24,6 +25,7 @@ PAIRS = [(RandomAugment, name) for name in CASES] + [(OrbitAugment, name) for na
 contract = pytest.mark.parametrize(("kind", "name"), PAIRS)
 both = pytest.mark.parametrize("kind", [RandomAugment, OrbitAugment])
 Transition = namedtuple("Transition", "obs action reward next_obs terminated")
+Sample = make_dataclass("Sample", Transition._fields, frozen=True)
 MIRROR = CASES["vector"].symmetry
 
 
@@ -63,7 +65,7 @@ def at(batch, *index):
 @contract
 def test_each_row_is_mapped_by_one_element_and_other_fields_follow(kind, name):
     symmetry = CASES[name].symmetry
-    batch = transitions(symmetry, ROWS) | {"advantage": torch.randn(ROWS, 1)}
+    batch = transitions(symmetry, ROWS) | {"weight": torch.randn(ROWS, 1)}
     out, plan = build(kind, symmetry)(batch), rows_and_elements(kind, symmetry, ROWS)
     assert list(out) == list(batch)
     assert {len(x) for x in tree_leaves(out)} == {len(plan)}
@@ -110,6 +112,10 @@ def test_every_container_gives_the_same_result(kind, name):
     as_tuple = build(kind, symmetry)(Transition(**batch))
     assert type(as_tuple) is Transition
     assert_close(as_tuple._asdict(), expected)
+    arrays = tree_map(lambda x: x.numpy()[::-1].copy()[::-1], batch)
+    out = vars(build(kind, symmetry)(Sample(**arrays)))
+    assert {type(x) for x in tree_leaves(out)} == {np.ndarray}
+    assert_close(tree_map(torch.tensor, out), expected)
     if name != "tuple":  # A TensorDict cannot hold a tuple of tensors.
         locked = TensorDict(batch, batch_size=[ROWS]).lock_()
         out = build(kind, symmetry)(locked)
@@ -230,6 +236,12 @@ def test_observations_may_run_one_step_longer_than_actions():
     assert_close(out["obs"][..., 0], -batch["obs"][..., 0])
 
 
+def test_a_map_that_sees_the_state_gets_the_observation_of_each_action():
+    batch = {"obs": torch.randn(ROWS, 4, 3), "action": torch.zeros(ROWS, 3, 2)}
+    out = RandomAugment(CASES["state-dependent"].symmetry)(batch, 1)
+    assert_close(out["action"], 2 * batch["obs"][:, :3, :1].expand(-1, -1, 2))
+
+
 def test_lists_arrays_and_constants_follow_the_orbit():
     extra = {"note": ["a", "b"], "index": np.array([7, 9]), "gamma": 0.9, "discounts": None}
     out = OrbitAugment(MIRROR)(transitions(MIRROR, 2) | extra)
@@ -281,7 +293,7 @@ def test_the_orbit_of_an_infinite_group_is_refused(name):
     ("change", "cause"),
     [
         ({"next_obs": torch.zeros(4, 6)}, r"'next_obs' does not fit.*ends in \(5,\)"),
-        ({"next_obs": np.zeros((4, 5))}, "expected a tensor"),
+        ({"next_obs": [[0.0] * 5] * 4}, "expected a tensor or a NumPy array"),
         ({"next_obs": torch.zeros(3, 5)}, "4 rows"),
         ({"action": torch.zeros(1, dtype=torch.long)}, "4 rows"),
         ({"action": torch.tensor([0, 1, 2, 3])}, r"outside Discrete\(3\)"),

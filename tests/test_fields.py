@@ -1,5 +1,6 @@
 """No field that the symmetry moves is left unmapped in silence."""
 
+import numpy as np
 import pytest
 import torch
 from tensordict import TensorDict
@@ -75,20 +76,32 @@ def test_other_names_go_by_a_mapping():
         (TORQUES, None, "expert", torch.zeros(6, 3)),
         (TORQUES, None, "q", torch.zeros(6, 3)),
         (CHAIN, "next_obs", "s1", torch.full((6,), 2)),
+        (MIRROR, None, "masked_action", torch.zeros(6).long()),
+        (TORQUES, None, "adversary_action", torch.zeros(6)),
+        (MIRROR, None, "last_move", torch.zeros(6).long()),
+        (MIRROR, None, "last_move", [0, 1, 2, 0, 1, 2]),
+        (MIRROR, None, "last_move", {"index": np.zeros(6, int)}),
+        (MIRROR, None, "desired_goal", torch.zeros(6, 2)),
+        (MIRROR, None, "wind", torch.zeros(6)),
+        (MIRROR, None, "left_contact", torch.zeros(6).bool()),
+        (MIRROR, None, "pixels", torch.zeros(6, 8, 8, 3).byte()),
+        (MIRROR, None, "hidden_state", (torch.zeros(6, 16), torch.zeros(6, 16))),
+        (MIRROR, None, "action_weights", torch.zeros(6, 3)),
+        (MIRROR, None, "infos", [{"side": 1}] * 6),
     ],
 )
-def test_a_lookalike_is_refused_until_its_role_is_given(symmetry, drop, name, value):
+def test_a_field_with_no_role_is_refused_until_it_is_given_one(symmetry, drop, name, value):
     batch = without(transitions(symmetry, 6), drop) | {name: value}
     for kind in RandomAugment, OrbitAugment:
-        with pytest.raises(ValueError, match=f"{name}.* could be"):
+        with pytest.raises(ValueError, match=f"{name}.* has no role"):
             kind(symmetry)(batch)
     assert RandomAugment(symmetry, {"unchanged": name})(batch)[name] is value
 
 
 @pytest.mark.parametrize(("steps", "name"), [(2, "bootstrap"), (5, "last_obs")])
 def test_one_observation_beside_a_sequence_is_not_taken_for_numbers(steps, name):
-    batch = transitions(MIRROR, 6, steps) | {"foo": torch.zeros(6, steps), name: BATCH["obs"]}
-    with pytest.raises(ValueError, match=f"'{name}' could be next_obs"):
+    batch = transitions(MIRROR, 6, steps) | {"weight": torch.zeros(6, steps), name: BATCH["obs"]}
+    with pytest.raises(ValueError, match=f"'{name}' has no role"):
         RandomAugment(MIRROR)(batch)
     out = RandomAugment(MIRROR, {"obs": ["obs", name]})(batch, 1)
     assert_close(out[name], IMAGE["obs"])
@@ -106,17 +119,47 @@ def test_a_tensordict_keeps_its_text_and_the_names_of_its_dimensions(kind):
 
 def test_a_later_batch_is_checked_as_the_first_was():
     augment = RandomAugment(MIRROR)
-    augment(BATCH | {"extra": torch.zeros(6, 7)})
-    with pytest.raises(ValueError, match="could be next_obs"):
-        augment(BATCH | {"extra": torch.zeros(6, 5)})
+    augment(BATCH | {"weight": torch.zeros(6), "note": list("abcdef")})
+    with pytest.raises(ValueError, match=r"fields={'obs': \['obs', 'weight'\]}"):
+        augment(BATCH | {"weight": torch.zeros(6, 5), "note": list("abcdef")})
+    with pytest.raises(ValueError, match="'note' has no role"):
+        augment(BATCH | {"weight": torch.zeros(6), "note": list(range(6))})
 
 
 @pytest.mark.parametrize("symmetry", [MIRROR, TORQUES, CHAIN])
 def test_numbers_about_a_row_pass_unchanged(symmetry):
-    names = ("advantages", "action_log_prob", "state_value", "mask", "index", "importance", "foo")
-    extra = {name: torch.randn(6) for name in names} | {"hidden_state": torch.randn(6, 16)}
+    names = ("advantages", "action_log_prob", "state_value", "mask", "index", "importance")
+    names += ("is_weights", "old_values", "logp_old", "value_target", "TD-error", "episode_return")
+    extra = {name: torch.randn(6) for name in names} | {"step_count": torch.ones(6, 1).long()}
     out = RandomAugment(symmetry)(transitions(symmetry, 6) | extra)
     assert all(out[name] is value for name, value in extra.items())
+
+
+@pytest.mark.parametrize(
+    "symmetry", [CASES["scaling"].symmetry, MIRROR.dynamics_only(lambda *_: 0, lambda *_: 0)]
+)
+def test_returns_are_refused_where_rewards_change(symmetry):
+    with pytest.raises(ValueError, match="'returns' depends on rewards"):
+        RandomAugment(symmetry)(transitions(symmetry, 6) | {"returns": torch.ones(6)})
+
+
+def test_returns_scale_when_listed_as_rewards():
+    symmetry = CASES["scaling"].symmetry
+    batch = transitions(symmetry, 6) | {"returns": torch.ones(6)}
+    out = RandomAugment(symmetry, {"reward": ["reward", "returns"]})(batch, torch.ones(1))
+    assert_close(out["returns"], torch.full((6,), 2.0).exp())
+
+
+def test_each_named_observation_has_its_next_one_found():
+    batch = BATCH | {"goal": BATCH["obs"], "next_goal": BATCH["next_obs"]}
+    out = RandomAugment(MIRROR, {"obs": ["obs", "goal"]})(batch, 1)
+    assert_close((out["next_obs"], out["next_goal"]), (IMAGE["next_obs"],) * 2)
+
+
+def test_a_tensordicts_python_objects_are_refused_too():
+    batch = torch.stack([TensorDict(obs=obs).set_non_tensor("side", 1) for obs in BATCH["obs"]])
+    with pytest.raises(ValueError, match="'side' has no role"):
+        RandomAugment(MIRROR)(batch)
 
 
 def test_a_gaussians_centre_takes_signs_and_its_scale_does_not():
