@@ -15,7 +15,7 @@ from symtorch.experiment.kinds.paper_motif_sr import PUBLISHED
 from symtorch.experiment.reports.output import print_table
 from symtorch.experiment.runs.graph_task import draw_graph, normal_rewards
 from symtorch.graph import TwoLevelSR, collapse_motifs, greedy_policy
-from symtorch.graph.accuracy import dense_values
+from symtorch.graph.successor.accuracy import dense_values
 
 SEEDS = range(1000, 1100)
 MEASURES = ["TV", "TV, core only", "squared norm", "mean square", "norm"]

@@ -28,8 +28,8 @@ from torch import Tensor
 from symtorch.graph import decompose, successor_representation
 from symtorch.graph.adjacency import adjacency, random_walk
 from symtorch.graph.files import read_graph_file
-from symtorch.graph.solvers import Elimination, Entries
-from symtorch.graph.solvers.matrix import take_rows
+from symtorch.graph.successor.solvers import Elimination, Entries
+from symtorch.graph.successor.solvers.matrix import take_rows
 
 GAMMA = 0.99
 REWARDS = 100

@@ -11,7 +11,7 @@ import numpy as np
 from symtorch.experiment.kinds.learned_sr import SHARINGS, Config, Decays, error_curve, steps_needed
 from symtorch.experiment.reports.output import print_table
 from symtorch.experiment.studies.statistics import speed_up
-from symtorch.graph.learned import Sharing
+from symtorch.graph.successor.learned import Sharing
 
 DECAYS = {0.9: (0.3, 0.4, 0.45, 0.5, 0.55, 0.6), 0.95: (0.2, 0.3, 0.35, 0.4, 0.45, 0.5)}
 ERRORS = (0.3, 0.2, 0.1)

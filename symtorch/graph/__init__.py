@@ -2,21 +2,21 @@
 
 from typing import TYPE_CHECKING, Any
 
-from symtorch.graph.collapse import CollapsedGraph, collapse_motifs
-from symtorch.graph.control import Plan, policy_iteration
-from symtorch.graph.decomposition import Decomposition, decompose
+from symtorch.graph.control.mdp import FiniteMDP
+from symtorch.graph.control.mdp_symmetry import MDPOrbits, mdp_orbits
+from symtorch.graph.control.options import Option, OptionsAgent
+from symtorch.graph.control.planning import Plan, policy_iteration
 from symtorch.graph.files import read_graph
-from symtorch.graph.learned import LearnedSR, sample_walk
-from symtorch.graph.mdp import FiniteMDP
-from symtorch.graph.mdp_symmetry import MDPOrbits, mdp_orbits
-from symtorch.graph.operator import SuccessorRepresentation
-from symtorch.graph.options import Option, OptionsAgent
 from symtorch.graph.policy import greedy_policy
-from symtorch.graph.successor import successor_representation
-from symtorch.graph.two_level import TwoLevelSR
+from symtorch.graph.structure.collapse import CollapsedGraph, collapse_motifs
+from symtorch.graph.structure.decomposition import Decomposition, decompose
+from symtorch.graph.successor.build import successor_representation
+from symtorch.graph.successor.learned import LearnedSR, sample_walk
+from symtorch.graph.successor.operator import SuccessorRepresentation
+from symtorch.graph.successor.two_level import TwoLevelSR
 
 if TYPE_CHECKING:
-    from symtorch.graph.transform import CollapseMotifs
+    from symtorch.graph.structure.transform import CollapseMotifs
 
 __all__ = [
     "CollapseMotifs",
@@ -44,7 +44,7 @@ __all__ = [
 def __getattr__(name: str) -> Any:
     """Load the PyG transform on first use, since importing PyG takes seconds."""
     if name == "CollapseMotifs":
-        from symtorch.graph.transform import CollapseMotifs
+        from symtorch.graph.structure.transform import CollapseMotifs
 
         return CollapseMotifs
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -6,7 +6,7 @@ from torch_geometric.data import Data
 from torch_geometric.loader import DataLoader
 
 from symtorch.graph import CollapseMotifs, TwoLevelSR, collapse_motifs
-from symtorch.graph.accuracy import compare_methods
+from symtorch.graph.successor.accuracy import compare_methods
 from tests.graph.graphs import dense, dense_sr, quick, symmetric_graphs, tensors
 
 # Node 0 has three leaves, node 1 two legs of two nodes, and node 2 two legs of three.

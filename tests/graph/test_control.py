@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from symtorch.envs.graph_mdp import GraphMDP
 from symtorch.graph import FiniteMDP, OptionsAgent, Plan, policy_iteration, successor_representation
-from symtorch.graph.exact import ExactSR
+from symtorch.graph.successor.exact import ExactSR
 
 
 @settings(derandomize=True, deadline=None, max_examples=25)

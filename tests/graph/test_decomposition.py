@@ -7,7 +7,8 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from symtorch.graph import decompose, decomposition, search
+from symtorch.graph import decompose
+from symtorch.graph.structure import decomposition, search
 from tests.graph.graphs import (
     bliss,
     component_ids,

@@ -5,7 +5,7 @@ import pytest
 import torch
 
 from symtorch.graph.adjacency import adjacency, random_walk
-from symtorch.graph.solvers import Elimination, Entries, elimination, krylov, remainder
+from symtorch.graph.successor.solvers import Elimination, Entries, elimination, krylov, remainder
 from tests.graph.graphs import dense, dense_sr, tensors
 
 MESH = nx.grid_2d_graph(25, 25)

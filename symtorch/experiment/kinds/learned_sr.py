@@ -13,7 +13,7 @@ from symtorch.experiment.runs.folder import RunFolder
 from symtorch.experiment.runs.graph_task import GraphConfig
 from symtorch.experiment.studies.statistics import speed_up
 from symtorch.graph import LearnedSR, sample_walk, successor_representation
-from symtorch.graph.learned import Sharing
+from symtorch.graph.successor.learned import Sharing
 from symtorch.settings import Discount, Settings, Share
 
 SHARINGS: tuple[Sharing, ...] = get_args(Sharing)

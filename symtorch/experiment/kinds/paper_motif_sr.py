@@ -14,7 +14,7 @@ from symtorch.experiment.runs.board import Board
 from symtorch.experiment.runs.config import ExperimentConfig
 from symtorch.experiment.runs.folder import RunFolder
 from symtorch.experiment.runs.graph_task import draw_graph, edge_index_of, normal_rewards
-from symtorch.graph.accuracy import Accuracy, compare_methods
+from symtorch.graph.successor.accuracy import Accuracy, compare_methods
 from symtorch.settings import Discount
 
 # The mean and spread of each measure, as published.

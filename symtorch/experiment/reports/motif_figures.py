@@ -12,8 +12,8 @@ from torch import Tensor
 from symtorch.experiment.reports.output import figure
 from symtorch.graph import Decomposition, collapse_motifs, successor_representation
 from symtorch.graph.adjacency import adjacency, subgraph
-from symtorch.graph.search import to_igraph
-from symtorch.graph.two_level import TwoLevelSR
+from symtorch.graph.structure.search import to_igraph
+from symtorch.graph.successor.two_level import TwoLevelSR
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -14,12 +14,12 @@ from symtorch.graph.adjacency import (
     sparse,
     with_values,
 )
-from symtorch.graph.blocks import SharedBlocks
-from symtorch.graph.hashing import first_members, in_order_of_appearance
-from symtorch.graph.operator import SuccessorRepresentation
-from symtorch.graph.refinement import labelled, links, refine
-from symtorch.graph.solvers import Elimination, Entries
-from symtorch.graph.solvers.matrix import csr, empty_rows, take_rows
+from symtorch.graph.structure.hashing import first_members, in_order_of_appearance
+from symtorch.graph.structure.refinement import labelled, links, refine
+from symtorch.graph.successor.blocks import SharedBlocks
+from symtorch.graph.successor.operator import SuccessorRepresentation
+from symtorch.graph.successor.solvers import Elimination, Entries
+from symtorch.graph.successor.solvers.matrix import csr, empty_rows, take_rows
 
 
 class ExactSR(SuccessorRepresentation):

@@ -8,8 +8,8 @@ from scipy.sparse import csr_array
 from torch import Tensor
 
 from symtorch.graph.adjacency import Ids, adjacency, as_tensor, sources, sparse
-from symtorch.graph.decomposition import Decomposition, decompose
-from symtorch.graph.hashing import classes, in_order_of_appearance
+from symtorch.graph.structure.decomposition import Decomposition, decompose
+from symtorch.graph.structure.hashing import classes, in_order_of_appearance
 
 MAX_ORBITS = 2
 

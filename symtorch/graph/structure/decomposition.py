@@ -18,8 +18,8 @@ from symtorch.graph.adjacency import (
     subgraph,
     with_values,
 )
-from symtorch.graph.components import component_ids, line_up, positions
-from symtorch.graph.hashing import (
+from symtorch.graph.structure.components import component_ids, line_up, positions
+from symtorch.graph.structure.hashing import (
     classes,
     fingerprint,
     first_members,
@@ -27,10 +27,10 @@ from symtorch.graph.hashing import (
     in_order_of_appearance,
     sum_by,
 )
-from symtorch.graph.leaf_blocks import orbits_by_leaf_blocks
-from symtorch.graph.reductions import merge_twins, peel_trees
-from symtorch.graph.refinement import labelled, links, refine
-from symtorch.graph.search import canonical, search_orbits
+from symtorch.graph.structure.leaf_blocks import orbits_by_leaf_blocks
+from symtorch.graph.structure.reductions import merge_twins, peel_trees
+from symtorch.graph.structure.refinement import labelled, links, refine
+from symtorch.graph.structure.search import canonical, search_orbits
 
 SEARCHED_WHOLE = 1000  # nodes; fewer are quick whatever their symmetry
 BLOCK_ROUNDS = 4  # each takes linear time, and a chain of blocks would need one for each link

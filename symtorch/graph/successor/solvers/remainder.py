@@ -10,8 +10,8 @@ from scipy.sparse.linalg import splu
 from torch import Tensor
 
 from symtorch.graph.adjacency import sources
-from symtorch.graph.solvers.krylov import solve_iteratively
-from symtorch.graph.solvers.matrix import Entries
+from symtorch.graph.successor.solvers.krylov import solve_iteratively
+from symtorch.graph.successor.solvers.matrix import Entries
 
 MAX_INVERTED = 256
 MAX_DENSE = 2048

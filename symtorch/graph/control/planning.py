@@ -6,7 +6,7 @@ from torch import Tensor
 
 from symtorch.graph.adjacency import is_integral
 from symtorch.graph.policy import greedy_policy
-from symtorch.graph.successor import successor_representation
+from symtorch.graph.successor.build import successor_representation
 
 
 class Plan:

@@ -12,8 +12,8 @@ from itertools import accumulate, pairwise
 import torch
 from torch import Tensor
 
-from symtorch.graph.solvers.matrix import Entries, csr
-from symtorch.graph.solvers.remainder import MAX_DENSE, System, remainder_solver
+from symtorch.graph.successor.solvers.matrix import Entries, csr
+from symtorch.graph.successor.solvers.remainder import MAX_DENSE, System, remainder_solver
 
 ALWAYS_DENSE = 128  # below this many nodes, a round costs more than it saves
 DENSE_FILL = 1 / 16  # from this share of non-zeros, dense kernels win

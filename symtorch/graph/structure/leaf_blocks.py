@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from symtorch.graph.adjacency import Ids, sources, sparse, subgraph
-from symtorch.graph.hashing import classes, fingerprint, sum_by
-from symtorch.graph.reductions import log10_permutations
-from symtorch.graph.search import to_igraph
+from symtorch.graph.structure.hashing import classes, fingerprint, sum_by
+from symtorch.graph.structure.reductions import log10_permutations
+from symtorch.graph.structure.search import to_igraph
 
 # From a labelled graph and its nodes' colours to their orbits and log10 of the group's order.
 FindOrbits = Callable[[csr_array, NDArray], tuple[Ids, float]]

@@ -9,9 +9,9 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from symtorch.graph.adjacency import Ids, sources, sparse, subgraph
-from symtorch.graph.components import Components, component_ids, line_up
-from symtorch.graph.hashing import classes, fingerprint, first_members, sum_by
-from symtorch.graph.reductions import log10_permutations
+from symtorch.graph.structure.components import Components, component_ids, line_up
+from symtorch.graph.structure.hashing import classes, fingerprint, first_members, sum_by
+from symtorch.graph.structure.reductions import log10_permutations
 
 if TYPE_CHECKING:
     import igraph

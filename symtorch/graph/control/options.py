@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from torch import Tensor
 
-from symtorch.graph.two_level import TwoLevelSR
+from symtorch.graph.successor.two_level import TwoLevelSR
 
 
 @dataclass(frozen=True)

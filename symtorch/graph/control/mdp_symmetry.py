@@ -6,9 +6,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from symtorch.graph.decomposition import decompose
-from symtorch.graph.hashing import classes
-from symtorch.graph.mdp import FiniteMDP
+from symtorch.graph.control.mdp import FiniteMDP
+from symtorch.graph.structure.decomposition import decompose
+from symtorch.graph.structure.hashing import classes
 
 # FrozenLake slips with the chances 1/3 and (1 - 1/3) / 2, which differ in their last bit.
 SIGNIFICANT_BITS = 40

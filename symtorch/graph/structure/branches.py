@@ -7,8 +7,8 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from symtorch.graph.adjacency import Ids, sources
-from symtorch.graph.hashing import Hashes, classes, fingerprint
-from symtorch.graph.refinement import labelled
+from symtorch.graph.structure.hashing import Hashes, classes, fingerprint
+from symtorch.graph.structure.refinement import labelled
 
 # More copies cost time on every step, and teach no more.
 MAX_COPIES = 8

@@ -6,10 +6,10 @@ from scipy.sparse import csr_array
 from torch import Tensor
 
 from symtorch.graph.adjacency import Ids, as_tensor, subgraph
-from symtorch.graph.components import line_up
-from symtorch.graph.refinement import labelled, refine
-from symtorch.graph.solvers import Elimination, Entries
-from symtorch.graph.solvers.matrix import take_rows
+from symtorch.graph.structure.components import line_up
+from symtorch.graph.structure.refinement import labelled, refine
+from symtorch.graph.successor.solvers import Elimination, Entries
+from symtorch.graph.successor.solvers.matrix import take_rows
 
 CACHED_ENTRIES = 2**18  # copies are solved in batches that stay in the cache
 

@@ -8,7 +8,7 @@ from scipy.sparse import csr_array
 from scipy.sparse.csgraph import breadth_first_order, connected_components
 
 from symtorch.graph.adjacency import Ids, sources, sparse
-from symtorch.graph.hashing import classes, fingerprint, first_members, grouped, sum_by
+from symtorch.graph.structure.hashing import classes, fingerprint, first_members, grouped, sum_by
 
 
 @dataclass(frozen=True)

@@ -12,12 +12,12 @@ from symtorch.graph.adjacency import (
     subgraph,
     with_values,
 )
-from symtorch.graph.blocks import SharedBlocks
-from symtorch.graph.collapse import CollapsedGraph
-from symtorch.graph.exact import ExactSR
-from symtorch.graph.operator import SuccessorRepresentation
 from symtorch.graph.policy import best_move, moves
-from symtorch.graph.solvers import Entries
+from symtorch.graph.structure.collapse import CollapsedGraph
+from symtorch.graph.successor.blocks import SharedBlocks
+from symtorch.graph.successor.exact import ExactSR
+from symtorch.graph.successor.operator import SuccessorRepresentation
+from symtorch.graph.successor.solvers import Entries
 
 
 class TwoLevelSR(SuccessorRepresentation):

@@ -6,11 +6,11 @@ import torch
 from torch import Tensor
 
 from symtorch.graph.adjacency import adjacency
-from symtorch.graph.collapse import collapse_motifs
-from symtorch.graph.exact import ExactSR
-from symtorch.graph.operator import SuccessorRepresentation
 from symtorch.graph.policy import policy_weights
-from symtorch.graph.two_level import TwoLevelSR
+from symtorch.graph.structure.collapse import collapse_motifs
+from symtorch.graph.successor.exact import ExactSR
+from symtorch.graph.successor.operator import SuccessorRepresentation
+from symtorch.graph.successor.two_level import TwoLevelSR
 
 
 def successor_representation(

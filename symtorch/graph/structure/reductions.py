@@ -9,14 +9,14 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 from scipy.special import gammaln
 
 from symtorch.graph.adjacency import Ids, sources
-from symtorch.graph.hashing import classes, fingerprint, first_members, sum_by
-from symtorch.graph.refinement import pattern
+from symtorch.graph.structure.hashing import classes, fingerprint, first_members, sum_by
+from symtorch.graph.structure.refinement import pattern
+from symtorch.jit import jit
 
 
 class Reduction(NamedTuple):
@@ -52,7 +52,7 @@ def log10_permutations(sizes: NDArray[np.integer]) -> float:
     return float(gammaln(sizes + 1).sum()) / math.log(10)
 
 
-@njit(cache=True)
+@jit
 def _peel(indptr: Ids, indices: Ids, cell: Ids) -> tuple[Ids, Ids]:
     """Remove leaves one whole layer at a time, so that symmetric nodes meet the same fate."""
     degree = indptr[1:] - indptr[:-1]

@@ -6,12 +6,12 @@ algorithms that follow need no cases for direction, weight or loops.
 """
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from symtorch.graph.adjacency import Ids, sources, with_values
-from symtorch.graph.hashing import Hashes, bits, classes, fingerprint, grouped, sum_by
+from symtorch.graph.structure.hashing import Hashes, bits, classes, fingerprint, grouped, sum_by
+from symtorch.jit import jit
 
 
 def labelled(weights: csr_array) -> tuple[csr_array, Hashes]:
@@ -63,7 +63,7 @@ def pattern(matrix: csr_array) -> tuple[Ids, Ids]:
 START, MARK, END = 0, 1, 2
 
 
-@njit(cache=True)
+@jit
 def _refine(
     indptr: Ids,
     indices: Ids,
@@ -113,7 +113,7 @@ def _refine(
             top += 1
 
 
-@njit(cache=True)
+@jit
 def _sort_marked(order: Ids, place: Ids, signature: Hashes, mark: int, end: int) -> None:
     """Bring equal signatures together in order[mark:end]. Most often they already are."""
     for slot in range(mark + 1, end):
@@ -126,7 +126,7 @@ def _sort_marked(order: Ids, place: Ids, signature: Hashes, mark: int, end: int)
             return
 
 
-@njit(cache=True)
+@jit
 def _split(own: int, signature: Hashes, cell: Ids, order: Ids, bounds: Ids, count: int) -> int:
     """Cut a cell where the signature changes, and return the new number of cells."""
     start, mark, end = bounds[own, START], bounds[own, MARK], bounds[own, END]
@@ -148,7 +148,7 @@ def _split(own: int, signature: Hashes, cell: Ids, order: Ids, bounds: Ids, coun
     return count
 
 
-@njit(cache=True)
+@jit
 def _is_link(indptr: Ids, indices: Ids, value: Hashes, cell: Ids, size: Ids) -> NDArray[np.bool_]:
     is_link = np.zeros(len(indices), np.bool_)
     first_value = np.zeros(len(size), np.uint64)

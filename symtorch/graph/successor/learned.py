@@ -4,7 +4,6 @@ from typing import Literal, NamedTuple, get_args
 
 import numpy as np
 import torch
-from numba import njit
 from scipy.sparse import csr_array
 from torch import Tensor
 
@@ -18,12 +17,13 @@ from symtorch.graph.adjacency import (
     sparse,
     with_values,
 )
-from symtorch.graph.branches import BranchCopies
-from symtorch.graph.components import positions
-from symtorch.graph.decomposition import decompose
-from symtorch.graph.hashing import classes, fingerprint, sum_by
-from symtorch.graph.operator import SuccessorRepresentation
-from symtorch.graph.refinement import labelled, refine
+from symtorch.graph.structure.branches import BranchCopies
+from symtorch.graph.structure.components import positions
+from symtorch.graph.structure.decomposition import decompose
+from symtorch.graph.structure.hashing import classes, fingerprint, sum_by
+from symtorch.graph.structure.refinement import labelled, refine
+from symtorch.graph.successor.operator import SuccessorRepresentation
+from symtorch.jit import jit
 
 MAX_ENTRIES = 2**25
 
@@ -212,7 +212,7 @@ def _check_size(count: int) -> None:
         )
 
 
-@njit(cache=True)
+@jit
 def _learn(table: _Table, moves: Ids, gamma: float, lr: float, lr_decay: float) -> None:
     """Entries of a row that share a weight move it once, by the mean of their errors."""
     block, position, start, _, cell, share, weight, row_kind, visits = table

@@ -7,7 +7,7 @@ from torch import Tensor
 from torch_geometric.data import Data
 from torch_geometric.transforms import BaseTransform
 
-from symtorch.graph.collapse import collapse_motifs
+from symtorch.graph.structure.collapse import collapse_motifs
 
 
 class CollapsedData(Data):

@@ -7,10 +7,10 @@ import torch
 from torch import Tensor
 
 from symtorch.graph.adjacency import adjacency, random_walk
-from symtorch.graph.collapse import collapse_motifs
 from symtorch.graph.policy import greedy_policy
-from symtorch.graph.successor import successor_representation
-from symtorch.graph.two_level import TwoLevelSR
+from symtorch.graph.structure.collapse import collapse_motifs
+from symtorch.graph.successor.build import successor_representation
+from symtorch.graph.successor.two_level import TwoLevelSR
 
 
 class Accuracy(NamedTuple):

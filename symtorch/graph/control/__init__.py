@@ -1,0 +1,1 @@
+"""Plans, options and finite MDPs."""

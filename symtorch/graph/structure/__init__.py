@@ -1,0 +1,1 @@
+"""Orbits and motifs of a graph."""

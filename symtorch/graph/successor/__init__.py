@@ -1,0 +1,1 @@
+"""Successor representations: exact, approximate and learned."""
