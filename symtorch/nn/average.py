@@ -1,14 +1,22 @@
 """Symmetry for a network of any build: exactly, by averaging, or softly, by a loss."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import lru_cache
 from typing import Any
 
 import torch
+from gymnasium.spaces import Box
 from torch import Tensor, nn
 
-from symtorch.nn.features import Kinds, as_kinds, feature_maps, require_generators
-from symtorch.symmetry import Element, FiniteSymmetry, Symmetry, SymmetryError
+from symtorch.nn.features import (
+    Kind,
+    Kinds,
+    as_kinds,
+    feature_maps,
+    feature_size,
+    require_generators,
+)
+from symtorch.symmetry import Element, Symmetry, SymmetryError
 from symtorch.symmetry.representation import Representation
 from symtorch.symmetry.spaces import batch_shape, join, split
 
@@ -59,13 +67,11 @@ def mirror_loss(
         obs: `(rows, *obs_shape)`.
         outputs: As for `GroupAverage`.
         element: One for all rows or one for each, as from `symmetry.draw((rows,), generator)`.
-            By default, the mean is over every element of a finite group but the identity.
+            By default, the mean is over every element but the identity of a group that can be
+            listed. Any other group draws one for each row, from torch's own generator.
     """
     symmetry.require_symmetric_rewards("the mirror loss")
-    elements: list[Element] = [] if element is None else [element]
-    if element is None:
-        order = symmetry.require_finite("the mirror loss without `element`")
-        elements += range(1, order) or [0]
+    elements = [element] if element is not None else _default_elements(symmetry, obs)
     map_output, original = _output_map(symmetry, as_kinds(outputs)), module(obs)
     losses = [
         nn.functional.mse_loss(module(symmetry.map_obs(g, obs)), map_output(g, original, obs))
@@ -74,27 +80,46 @@ def mirror_loss(
     return torch.stack(losses).mean()
 
 
+def _default_elements(symmetry: Symmetry, obs: Any) -> Sequence[Element]:
+    if symmetry.can_list:
+        identity, *others = symmetry.elements()
+        return others or [identity]
+    return [symmetry.draw(batch_shape(symmetry.observation_space, obs), torch.default_generator)]
+
+
 class _OutputMap:
     """What an element does to a network's output for the observations `obs`."""
 
     def __init__(self, symmetry: Symmetry, outputs: Kinds) -> None:
-        self.symmetry, self.kinds, self.table = symmetry, as_kinds(outputs), None
-        if isinstance(symmetry, FiniteSymmetry) and self.kinds != ("value",):
-            self.table = Representation.on_vectors(feature_maps(symmetry, self.kinds))
-        elif len(self.kinds) > 1 or self.kinds == ("std",):
-            raise SymmetryError(f"the outputs {self.kinds} need a group declared by `generators`")
+        self.symmetry, self.kinds = symmetry, as_kinds(outputs)
+        self.sizes = [feature_size(symmetry, kind) for kind in self.kinds]
+        self.tables = None
+        if symmetry.finite_part is symmetry and self.kinds != ("value",):
+            self.tables = Representation.on_vectors(feature_maps(symmetry.finite_part, self.kinds))
 
     def __call__(self, element: Element, output: Tensor, obs: Any = None) -> Tensor:
+        if self.tables is not None:
+            return self.tables(element, output)
+        if len(self.kinds) == 1:
+            return self._map(self.kinds[0], element, output, obs)
+        parts = zip(self.kinds, output.split_with_sizes(self.sizes, -1), strict=True)
+        return torch.cat([self._map(kind, element, part, obs) for kind, part in parts], -1)
+
+    def _map(self, kind: Kind, element: Element, output: Tensor, obs: Any) -> Tensor:
         symmetry = self.symmetry
-        if self.table is not None:
-            return self.table(element, output)
-        if self.kinds == ("logits",):  # Q-values scale with the reward.
+        if kind == "value":
+            return symmetry.map_reward(element, output)
+        if kind == "std":
+            return symmetry.map_action_indexed(element, output, obs)
+        if kind == "logits":  # Q-values scale with the reward.
             return symmetry.map_reward(element, symmetry.map_action_indexed(element, output, obs))
-        if self.kinds == ("action",):
-            return symmetry.map_action(element, output, obs)
-        return (symmetry.map_obs if self.kinds == ("obs",) else symmetry.map_reward)(
-            element, output
-        )
+        space = symmetry.observation_space if kind == "obs" else symmetry.action_space
+        if not isinstance(space, Box):
+            raise SymmetryError(f"the output {kind!r} needs a Box with this group, not {space}")
+        value = output if output.shape[1:] == space.shape else output.unflatten(-1, space.shape)
+        if kind == "obs":
+            return symmetry.map_obs(element, value).reshape_as(output)
+        return symmetry.map_action(element, value, obs).reshape_as(output)
 
 
 _output_map = lru_cache(maxsize=16)(_OutputMap)

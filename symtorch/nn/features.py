@@ -6,7 +6,7 @@ from typing import Any, Literal, get_args
 
 import numpy as np
 import torch
-from gymnasium.spaces import Box
+from gymnasium.spaces import Box, flatdim
 from torch import Tensor
 
 from symtorch.symmetry import FiniteSymmetry, Symmetry, SymmetryError
@@ -34,6 +34,12 @@ def as_kinds(features: Kinds) -> tuple[Kind, ...]:
         if kind not in get_args(Kind):
             raise SymmetryError(f"{kind!r} is no kind of feature; {suggest(kind, get_args(Kind))}")
     return kinds
+
+
+def feature_size(symmetry: Symmetry, kind: Kind) -> int:
+    if kind == "value":
+        return 1
+    return int(flatdim(symmetry.observation_space if kind == "obs" else symmetry.action_space))
 
 
 def feature_maps(symmetry: FiniteSymmetry, features: Features) -> list[LeafMap]:

@@ -1,16 +1,22 @@
 """The map Γ(x, u) of Matei et al., as every method in the package sees it."""
 
 import copy
+import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable
-from typing import Any, NamedTuple, Self
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
+import numpy as np
 import torch
 from gymnasium.spaces import Discrete
 from torch import Tensor
 
 from symtorch.symmetry.spaces import Spaces, SymmetryError, leading_shape
 
+if TYPE_CHECKING:
+    from symtorch.symmetry.finite import FiniteSymmetry
+
+MAX_ORDER = 1024
 Element = Tensor | int
 TransitionFunction = Callable[[Any, Any, Any], Tensor]
 
@@ -30,18 +36,58 @@ class Symmetry(ABC):
     observations `(B, T, ...)` one sequence at a time, and a single element maps them all.
 
     Attributes:
-        order: The size of the group, or None if it is infinite. A finite group's elements are the
-            integers below its order, and 0 is the identity.
+        order: The exact size of the group, or None if it is infinite. The elements of a group
+            of generators alone, or of one function, are the integers below it; 0 is the identity.
+        frame: The entries of the flat observation that a declaration names for a `Quotient`.
         tolerance: The violation that a check should accept, for a nearly exact symmetry.
         relabel: Set for a symmetry of the dynamics alone; see `dynamics_only`.
     """
 
     order: int | None = None
+    frame: Mapping[str, np.ndarray] = {}
     tolerance: float | None = None
     relabel: Relabel | None = None
 
     def __init__(self, env: Any) -> None:
         self.observation_space, self.action_space = Spaces.of(env)
+
+    @property
+    def finite_part(self) -> "FiniteSymmetry | None":
+        """The group of the declared `generators`; None for a user's functions."""
+        return None
+
+    @property
+    def can_list(self) -> bool:
+        """Whether the elements are few enough for `elements` to list."""
+        return self.order is not None and self.order <= MAX_ORDER
+
+    @property
+    def can_tie_weights(self) -> bool:
+        """Whether a network of `symtorch.nn` can be equivariant to the whole group."""
+        return False
+
+    @property
+    def can_quotient(self) -> bool:
+        """Whether a `Quotient` can map each observation to a representative of its orbit."""
+        return False
+
+    @property
+    def permutes_rows(self) -> bool:
+        """Whether it holds every reordering of some rows, which calls for a `SetNetwork`."""
+        return False
+
+    def elements(self) -> Tensor:
+        """Every element, `(order, ...)`, with the identity first."""
+        return torch.arange(self.require_listed("listing the elements"))
+
+    def parts(self) -> dict[str, "Symmetry"]:
+        """Subgroups that generate this one, under their names in the declaration."""
+        return {"symmetry": self}
+
+    def resized(self, env: Any) -> "Symmetry":
+        """The same group for a task that differs only in its numbers of permuted rows."""
+        self.require_fit(env)
+        return self
 
     @abstractmethod
     def draw(self, shape: tuple[int, ...], generator: torch.Generator) -> Tensor:
@@ -69,6 +115,22 @@ class Symmetry(ABC):
         targets = torch.stack([self.map_action(element, each, obs) for each in actions], -1)
         return values.gather(-1, targets.argsort(-1))
 
+    def undo_obs(self, element: Element, obs: Any) -> Any:
+        """The inverse of `map_obs`."""
+        return self.map_obs(self._inverse(element), obs)
+
+    def undo_action(self, element: Element, action: Any, obs: Any = None) -> Any:
+        """The inverse of `map_action`, for actions that were taken in the mapped `obs`."""
+        return self.map_action(self._inverse(element), action, obs)
+
+    def undo_action_indexed(self, element: Element, values: Tensor, obs: Any = None) -> Tensor:
+        """The inverse of `map_action_indexed`, for values that belong to the mapped `obs`."""
+        return self.map_action_indexed(self._inverse(element), values, obs)
+
+    def _inverse(self, element: Element) -> Element:
+        """That of a power of one map; other groups have their own."""
+        return -element % self.require_listed("undoing a map")
+
     def dynamics_only(self, reward: TransitionFunction, terminated: TransitionFunction) -> Self:
         """A copy that claims symmetric dynamics alone, as Algorithm 2 of Matei et al. allows.
 
@@ -87,14 +149,21 @@ class Symmetry(ABC):
                 "not allow: use a method that relabels mapped transitions"
             )
 
-    def require_finite(self, user: str) -> int:
+    def require_listed(self, user: str) -> int:
         """The group's order, for a `user` that lists every element."""
         if self.order is None:
             raise SymmetryError(
                 f"{user} needs a finite group, and this symmetry has infinitely many elements: "
                 "draw random ones instead"
             )
+        if not self.can_list:
+            raise SymmetryError(
+                f"{user} needs a group of at most {MAX_ORDER:,} elements, and this one has about "
+                f"10^{math.log10(self.order):.0f}: draw random ones instead"
+            )
         return self.order
+
+    require_finite = require_listed
 
     def require_fit(self, env: Any) -> None:
         """Refuse an environment with other spaces than those that this was built for."""

@@ -8,8 +8,7 @@ import torch
 from gymnasium import Space
 from torch import Tensor
 
-from symtorch.symmetry.base import Element, Symmetry, align, check_eta
-from symtorch.symmetry.finite import MAX_ORDER
+from symtorch.symmetry.base import MAX_ORDER, Element, Symmetry, align, check_eta
 from symtorch.symmetry.spaces import SymmetryError, batch_shape, join, split, stack
 
 
@@ -125,6 +124,10 @@ class ParameterisedSymmetry(Symmetry):
         scale = self.eta(torch.atleast_1d(torch.as_tensor(element, device=reward.device)))
         dtype = reward.dtype if reward.is_floating_point() else scale.dtype
         return reward * align(scale.to(dtype), reward.ndim)
+
+    def _inverse(self, element: Element) -> Element:
+        """Right for a family whose parameters add up, which `MirrorEnv` checks."""
+        return -element
 
 
 def _per_row(element: Element, space: Space[Any], value: Any) -> Tensor:

@@ -4,10 +4,20 @@ from collections.abc import Callable, Mapping
 from os import PathLike
 from typing import Any
 
+import numpy as np
 from gymnasium import Space
 
 from symtorch.symmetry.base import Symmetry, check_eta
-from symtorch.symmetry.continuous import rotation, scaling, translation
+from symtorch.symmetry.composed.continuous_declaration import (
+    parse_rotation,
+    parse_scaling,
+    parse_translation,
+)
+from symtorch.symmetry.composed.factors import Factor
+from symtorch.symmetry.composed.fitting import MAX_FACTORS, fit_together
+from symtorch.symmetry.composed.group import ComposedSymmetry
+from symtorch.symmetry.composed.permutation_declaration import parse_permutation
+from symtorch.symmetry.composed.selections import ROLES, selections
 from symtorch.symmetry.finite import FiniteSymmetry, JointMap
 from symtorch.symmetry.leaf_declaration import number, parse_leaf_map
 from symtorch.symmetry.maps import LeafMap, check_stays_inside
@@ -16,13 +26,14 @@ from symtorch.symmetry.spaces import Spaces, SymmetryError, is_categorical, leav
 from symtorch.text import read_yaml
 
 MAX_GENERATORS = 64
-ROLES = ("obs", "action")
-FAMILIES: dict[str, tuple[Callable[..., Symmetry], tuple[str, ...]]] = {
-    "rotation": (rotation, ()),
-    "translation": (translation, ("limit",)),
-    "scaling": (scaling, ("limit", "eta_power")),
+FACTORS: dict[str, Callable[..., Factor]] = {
+    "permutation": parse_permutation,
+    "rotation": parse_rotation,
+    "translation": parse_translation,
+    "scaling": parse_scaling,
 }
-KINDS = ("generators", *FAMILIES)
+KINDS = ("generators", *FACTORS)
+FRAME_KEYS = ("origin", "direction", "sort", "side")
 
 
 def load_symmetry(source: str | PathLike[str] | Mapping[str, Any], env: Any) -> Symmetry:
@@ -34,7 +45,7 @@ def load_symmetry(source: str | PathLike[str] | Mapping[str, Any], env: Any) -> 
 
     Raises:
         ValueError: The declaration is malformed, or a map is not invertible, does not close into a
-            group, leaves its space or does not fit it.
+            group, leaves its space or does not fit it, or its parts do not fit together.
     """
     if not isinstance(source, str | PathLike):
         return _parse(source, Spaces.of(env))
@@ -55,29 +66,54 @@ def load_finite_symmetry(
 
 
 def _parse(declared: Any, spaces: Spaces) -> Symmetry:
-    fields = keyed(declared, "a symmetry", (*KINDS, "names", "eta", "tolerance", "check_bounds"))
-    if len(kinds := [kind for kind in KINDS if kind in fields]) != 1:
-        raise SymmetryError(f"a symmetry needs exactly one of {', '.join(KINDS)}")
-    (kind,) = kinds
+    options = ("names", "frame", "eta", "tolerance", "check_bounds")
+    fields = keyed(declared, "a symmetry", (*KINDS, *options))
+    if not fields.keys() & KINDS:
+        raise SymmetryError(f"a symmetry needs at least one of {', '.join(KINDS)}")
     names = keyed(fields.get("names", {}), "names", ROLES)
     if not isinstance(check_bounds := fields.get("check_bounds", True), bool):
         raise SymmetryError(f"check_bounds must be true or false, not {check_bounds!r}")
+    if "eta" in fields and "generators" not in fields:
+        raise SymmetryError("only `generators` take eta; a scaling has eta_power")
+    check_eta(fields.get("eta", 1), finite=True)
+    generators = _generators(fields.get("generators", []), spaces, names, check_bounds)
+    factors = [
+        FACTORS[kind](each, where, spaces, names, check_bounds)
+        for kind in FACTORS
+        if kind in fields
+        for where, each in _independent(kind, fields[kind])
+    ]
     symmetry: Symmetry
-    if kind == "generators":
-        check_eta(fields.get("eta", 1), finite=True)
-        symmetry = FiniteSymmetry(spaces, _generators(fields[kind], spaces, names, check_bounds))
-    elif "eta" in fields:
-        raise SymmetryError(f"a {kind} takes no eta; a scaling has eta_power")
+    if factors:
+        generators, factors = fit_together(spaces, generators, factors)
+        symmetry = ComposedSymmetry(FiniteSymmetry(spaces, generators), factors)
     else:
-        build, numbers = FAMILIES[kind]
-        given = keyed(fields[kind], kind, (*ROLES, *numbers), (*ROLES, *numbers))
-        given |= {key: number(given[key], f"{kind}.{key}") for key in numbers}
-        symmetry = build(spaces, **given, names=names, check_bounds=check_bounds)
+        symmetry = FiniteSymmetry(spaces, generators)
+    if "frame" in fields:
+        symmetry.frame = parse_frame(fields["frame"], spaces, names)
     if "tolerance" in fields:
         symmetry.tolerance = number(fields["tolerance"], "tolerance")
         if symmetry.tolerance < 0:
             raise SymmetryError(f"tolerance must not be negative, as {symmetry.tolerance} is")
     return symmetry
+
+
+def parse_frame(declared: Any, spaces: Spaces, names: Mapping[str, Any]) -> dict[str, np.ndarray]:
+    """The entries of the flat observation that each key of a `frame` names."""
+    frame = {}
+    for key, nested in keyed(declared, "frame", FRAME_KEYS).items():
+        selected = selections(spaces, {"obs": nested}, names, f"frame.{key}", optional=True)
+        frame[key] = np.concatenate([np.zeros(0, int), *(s.entries() + s.start for s in selected)])
+    return frame
+
+
+def _independent(kind: str, declared: Any) -> list[tuple[str, Any]]:
+    """A kind holds one mapping, or a list of them."""
+    if not isinstance(declared, list | tuple):
+        return [(kind, declared)]
+    if len(declared) > MAX_FACTORS:
+        raise SymmetryError(f"{kind} lists more than the limit of {MAX_FACTORS} parts")
+    return [(f"{kind}[{position}]", each) for position, each in enumerate(declared)]
 
 
 def _generators(declared: Any, spaces: Spaces, names: dict, check_bounds: bool) -> list[JointMap]:

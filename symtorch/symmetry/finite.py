@@ -9,12 +9,11 @@ from gymnasium import Space
 from gymnasium.spaces import flatdim
 from torch import Tensor
 
-from symtorch.symmetry.base import Element, Symmetry
+from symtorch.symmetry.base import MAX_ORDER, Element, Symmetry
 from symtorch.symmetry.maps import LeafMap, Matrix, compose, identity
 from symtorch.symmetry.representation import Representation
 from symtorch.symmetry.spaces import Spaces, SymmetryError, leaves
 
-MAX_ORDER = 1024
 MAX_STORED_NUMBERS = 2**25
 ROUNDING = 2e-5
 
@@ -54,6 +53,21 @@ class FiniteSymmetry(Symmetry):
     def __repr__(self) -> str:
         return f"FiniteSymmetry(order={self.order})"
 
+    @property
+    def finite_part(self) -> "FiniteSymmetry":
+        return self
+
+    @property
+    def can_tie_weights(self) -> bool:
+        return self.relabel is None
+
+    @property
+    def can_quotient(self) -> bool:
+        return self.relabel is None
+
+    def parts(self) -> dict[str, Symmetry]:
+        return {"generators": self}
+
     def draw(self, shape: tuple[int, ...], generator: torch.Generator) -> Tensor:
         return torch.randint(self.order, shape, generator=generator, device=generator.device)
 
@@ -66,6 +80,10 @@ class FiniteSymmetry(Symmetry):
     def map_action_indexed(self, element: Element, values: Tensor, obs: Any = None) -> Tensor:
         """Also takes MultiDiscrete logits, concatenated, and per-joint values such as a std."""
         return self._move_action_indexed(torch.as_tensor(element), values)
+
+    def _inverse(self, element: Element) -> Tensor:
+        element = torch.as_tensor(element)
+        return self.inverse.to(element.device).take(element)
 
     def marks(self) -> list[bytes]:
         """For each element, something that tells it from any other signed permutation."""

@@ -9,9 +9,9 @@ from gymnasium.spaces import Box
 from scipy.linalg import block_diag, solve_discrete_lyapunov
 from torch import Tensor
 
-from symtorch.symmetry.base import Symmetry
+from symtorch.symmetry.base import MAX_ORDER, Symmetry
 from symtorch.symmetry.custom import CallableSymmetry, ParameterisedSymmetry
-from symtorch.symmetry.finite import MAX_ORDER, FiniteSymmetry, JointMap
+from symtorch.symmetry.finite import FiniteSymmetry, JointMap
 from symtorch.symmetry.maps import from_matrix
 from symtorch.symmetry.spaces import Spaces, SymmetryError
 

@@ -84,7 +84,11 @@ class Axis:
         """The positions of a list of indices and names, or of "all"."""
         if isinstance(items, str) and items.lower() == "all":
             return list(range(self.size))
-        return self._distinct([index for item in as_list(items) for index in self._resolve(item)])
+        return self.distinct([index for item in as_list(items) for index in self._resolve(item)])
+
+    def first(self, fields: Mapping[str, Any]) -> int:
+        """The position of a declaration's `start`, which is an index or a name; by default 0."""
+        return min(self._resolve(fields.get("start", self.start)), default=0)
 
     def groups(self, items: Any, width: int | None = None) -> list[tuple[int, ...]]:
         """The positions of a list of pairs or cycles, which must not overlap."""
@@ -99,7 +103,7 @@ class Axis:
             if len({len(each) for each in members}) > 1:
                 raise SymmetryError(f"{self.where}: {item} stand for unequal numbers of entries")
             groups += zip(*members, strict=True)
-        self._distinct([index for group in groups for index in group])
+        self.distinct([index for group in groups for index in group])
         return groups
 
     def permutation(self, fields: Mapping[str, Any]) -> np.ndarray:
@@ -132,7 +136,7 @@ class Axis:
             )
         return self.named[str(item)]
 
-    def _distinct(self, indices: list[int]) -> list[int]:
+    def distinct(self, indices: list[int]) -> list[int]:
         values, counts = np.unique(indices, return_counts=True)
         for index in values[counts > 1][:1]:
             raise SymmetryError(

@@ -1,0 +1,123 @@
+"""Rotations, translations and scalings, from their declarations."""
+
+import math
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+from gymnasium.spaces import flatdim
+
+from symtorch.symmetry.composed.factors import Scaling, Shift
+from symtorch.symmetry.composed.selections import ROLES, Selection, selections
+from symtorch.symmetry.composed.turns import PlaneTurn, SpaceTurn, Turn
+from symtorch.symmetry.leaf_declaration import number
+from symtorch.symmetry.notation import as_list, keyed
+from symtorch.symmetry.spaces import Spaces, SymmetryError
+
+UNBOUNDED = 1e30
+
+
+def parse_translation(
+    declared: Any, where: str, spaces: Spaces, names: Mapping[str, Any], check_bounds: bool
+) -> Shift:
+    fields = keyed(declared, where, (*ROLES, "limit"), ["obs"])
+    limit = number(fields["limit"], f"{where}.limit") if "limit" in fields else None
+    entries = _entries(selections(spaces, fields, names, where), check_bounds, may_end_at_0=False)
+    return Shift(where, sum(map(flatdim, spaces)), entries, limit)
+
+
+def parse_scaling(
+    declared: Any, where: str, spaces: Spaces, names: Mapping[str, Any], check_bounds: bool
+) -> Scaling:
+    keys = (*ROLES, "limit", "eta_power")
+    fields = keyed(declared, where, keys, keys)
+    limit, power = (number(fields[key], f"{where}.{key}") for key in keys[2:])
+    if not limit > 0:
+        raise SymmetryError(f"the limit of a scaling must be positive, not {limit}")
+    entries = _entries(selections(spaces, fields, names, where), check_bounds, may_end_at_0=True)
+    return Scaling(where, sum(map(flatdim, spaces)), entries, math.log(limit), power)
+
+
+def parse_rotation(
+    declared: Any, where: str, spaces: Spaces, names: Mapping[str, Any], check_bounds: bool
+) -> Turn:
+    found: dict[int, list[np.ndarray]] = {width: [] for width in (1, 2, 3, 4)}
+    wraps = [np.zeros(0)]
+    for selection in selections(spaces, keyed(declared, where, ROLES, ROLES), names, where):
+        ends, fields = (
+            selection.real_bounds(),
+            selection.fields("vectors", "angles", "quaternions", "wrap"),
+        )
+        angles, *others = _turned(selection, fields)
+        wraps.append(_wraps(selection, fields, ends[:, angles[:, 0]], check_bounds))
+        for tuples in (angles, *others):
+            found[tuples.shape[1]].append(tuples + selection.start)
+        for tuples in others if check_bounds else ():
+            _require_room(selection, _can_turn(selection, ends[:, tuples]))
+    angles, pairs, triples, quaternions = (
+        np.concatenate([np.zeros((0, width), int), *each]) for width, each in found.items()
+    )
+    size, planar = sum(map(flatdim, spaces)), len(pairs) or len(angles)
+    if planar and len(triples):
+        raise SymmetryError(
+            f"{where} mixes triples, which turn every way in space, with pairs or angles, which "
+            "turn in a plane. For turns about z, give the x and y of each vector"
+        )
+    if planar or not (len(triples) or len(quaternions)):
+        return PlaneTurn(where, size, pairs, quaternions, angles[:, 0], np.concatenate(wraps))
+    return SpaceTurn(where, size, triples, quaternions)
+
+
+def _turned(selection: Selection, fields: dict[str, Any]) -> list[np.ndarray]:
+    """The leaf's angles `(count, 1)`, vectors `(count, 2 or 3)` and quaternions `(count, 4)`."""
+    layout, vectors = selection.layout(fields), as_list(fields.get("vectors", []))
+    first = as_list(vectors[0]) if vectors and len(as_list(vectors[0])) > 1 else vectors
+    if len(first) == 4:
+        raise SymmetryError(
+            f"{selection.where}: a vector has 2 or 3 entries. Write [[a, b], [c, d]] for two "
+            "pairs, or {quaternions: [[w, x, y, z]]}"
+        )
+    width = 3 if len(first) == 3 else 2
+    along_axis = [
+        np.reshape(layout.axis.entries(fields.get("angles", [])), (-1, 1)),
+        np.reshape(layout.axis.groups(vectors, width), (-1, width)),
+        np.reshape(layout.axis.groups(fields.get("quaternions", []), 4), (-1, 4)),
+    ]
+    layout.axis.distinct([int(index) for each in along_axis for index in each.flat])
+    return [layout.tuples(each.astype(int)) for each in along_axis]
+
+
+def _wraps(selection: Selection, fields: dict, ends: np.ndarray, check_bounds: bool) -> np.ndarray:
+    """For each angle, the low end of the range that it wraps into, or else NaN."""
+    if not isinstance(wrap := fields.get("wrap", False), bool):
+        raise SymmetryError(f"{selection.where}.wrap must be true or false, not {wrap!r}")
+    unbounded, (low, high) = (np.abs(ends) > UNBOUNDED).all(0), ends.clip(-UNBOUNDED, UNBOUNDED)
+    one_turn = np.abs(high - low - math.tau) < 0.02  # 3.14 is a usual bound
+    if check_bounds:
+        _require_room(selection, unbounded | one_turn | (wrap & (low < -3.13) & (high > 3.13)))
+    return np.where(one_turn, (low + high) / 2 - math.pi, -math.pi if wrap else np.nan)
+
+
+def _can_turn(selection: Selection, ends: np.ndarray) -> np.ndarray:
+    """Actions may also fill a square or a cube about 0, as the bounds of a force usually do."""
+    low, high = ends
+    centred = (low == -high) & (high == high[:, :1]) & (selection.role == "action")
+    return (np.abs(ends) > UNBOUNDED).all(0) | centred
+
+
+def _entries(selected: Iterable[Selection], check_bounds: bool, may_end_at_0: bool) -> np.ndarray:
+    found = [np.zeros(0, int)]
+    for selection in selected:
+        ends = selection.real_bounds()[:, entries := selection.entries()]
+        if check_bounds:
+            _require_room(selection, (np.abs(ends) > UNBOUNDED) | ((ends == 0) & may_end_at_0))
+        found.append(entries + selection.start)
+    return np.concatenate(found)
+
+
+def _require_room(selection: Selection, has_room: np.ndarray) -> None:
+    if not has_room.all():
+        raise SymmetryError(
+            f"the map leaves the space: {selection.where} is bounded in the entries that it moves. "
+            "`check_bounds: false` is for a task that never comes near its bounds"
+        )

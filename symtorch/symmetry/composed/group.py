@@ -1,0 +1,252 @@
+"""The group that several parts generate together."""
+
+import copy
+import math
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from itertools import accumulate, permutations, product
+from typing import Any
+
+import numpy as np
+import torch
+from gymnasium import Space
+from gymnasium.spaces import flatdim
+from torch import Tensor
+
+from symtorch.symmetry.base import Element, Symmetry, align
+from symtorch.symmetry.composed import affine
+from symtorch.symmetry.composed.factors import Factor, Rows, Scaling, Shift, order_of
+from symtorch.symmetry.composed.resizing import Resizing
+from symtorch.symmetry.composed.turns import Turn
+from symtorch.symmetry.finite import FiniteSymmetry
+from symtorch.symmetry.packing import Packing
+from symtorch.symmetry.spaces import Spaces, SymmetryError, leading_shape
+
+_ORDER_OF_APPLICATION = (Shift, Turn, Scaling, Rows)
+
+
+class ComposedSymmetry(Symmetry):
+    """Permutations, rotations, shifts and scalings, with or without a finite group.
+
+    `load_symmetry` builds one, and checks that its parts fit together. An element is a vector: the
+    finite group's element, if there is such a group, and then the parameters of each factor. They
+    are applied in that order.
+
+    Attributes:
+        factors: The shifts, rotations, scalings and permutations, in that order.
+        sets: The permutations among them.
+    """
+
+    def __init__(
+        self,
+        finite_part: FiniteSymmetry,
+        factors: Sequence[Factor],
+        frame: Mapping[str, np.ndarray] | None = None,
+        tolerance: float | None = None,
+    ) -> None:
+        super().__init__(finite_part)
+        self._finite_part, self.frame, self.tolerance = finite_part, frame or {}, tolerance
+        self.factors = [f for kind in _ORDER_OF_APPLICATION for f in factors if isinstance(f, kind)]
+        self.sets = [each for each in self.factors if isinstance(each, Rows)]
+        orders = [finite_part.order, *map(order_of, self.factors)]
+        self.order = None if None in orders else math.prod(filter(None, orders))
+        self._has_finite = finite_part.order > 1
+        widths = (len(each.identity()) for each in self.factors)
+        ends = list(accumulate(widths, initial=int(self._has_finite)))
+        self._width, self._slices = ends[-1], list(map(slice, ends, ends[1:]))
+        self.obs_size, self.size = (int(n) for n in accumulate(map(flatdim, Spaces.of(self))))
+        placed = list(zip(self.factors, self._slices, strict=True))
+        self.on_obs = Moves(self.observation_space, 0, placed)
+        self.on_action = Moves(self.action_space, self.obs_size, placed)
+        self._on_action_indexed = _steps(placed, np.arange(self.obs_size, self.size), Rows)
+
+    def __repr__(self) -> str:
+        return f"ComposedSymmetry({', '.join(self.parts())})"
+
+    @property
+    def finite_part(self) -> FiniteSymmetry:
+        return self._finite_part
+
+    @property
+    def permutes_rows(self) -> bool:
+        return bool(self.sets)
+
+    @property
+    def can_tie_weights(self) -> bool:
+        return self.relabel is None and self.order is not None
+
+    @property
+    def can_quotient(self) -> bool:
+        return self.relabel is None and not any(isinstance(f, Scaling) for f in self.factors)
+
+    def identity(self) -> Tensor:
+        """The element that moves nothing."""
+        return self._join(torch.tensor(0), [each.identity() for each in self.factors])
+
+    def elements(self) -> Tensor:
+        self.require_listed("listing the elements")
+        finite = [(each,) * self._has_finite for each in range(self.finite_part.order)]
+        orders = (permutations(range(len(rows.table))) for rows in self.sets)
+        return torch.tensor([sum(parts, ()) for parts in product(finite, *orders)])
+
+    def draw(self, shape: tuple[int, ...], generator: torch.Generator) -> Tensor:
+        finite = self.finite_part.draw(shape, generator) if self._has_finite else None
+        return self._join(finite, [each.draw(shape, generator) for each in self.factors])
+
+    def map_obs(self, element: Element, obs: Any) -> Any:
+        element = self._checked(element)
+        return self.on_obs.apply(element, self._finite("map_obs", element, obs))
+
+    def map_action(self, element: Element, action: Any, obs: Any = None) -> Any:
+        element = self._checked(element)
+        return self.on_action.apply(element, self._finite("map_action", element, action))
+
+    def undo_obs(self, element: Element, obs: Any) -> Any:
+        element = self._checked(element)
+        return self._finite("undo_obs", element, self.on_obs.apply(element, obs, undo=True))
+
+    def undo_action(self, element: Element, action: Any, obs: Any = None) -> Any:
+        element = self._checked(element)
+        return self._finite("undo_action", element, self.on_action.apply(element, action, True))
+
+    def map_action_indexed(self, element: Element, values: Tensor, obs: Any = None) -> Tensor:
+        """Also takes MultiDiscrete logits, concatenated, and per-joint values such as a std."""
+        element = self._checked(element)
+        values = self._finite("map_action_indexed", element, values)
+        return self._move_action_indexed(element, values, undo=False)
+
+    def undo_action_indexed(self, element: Element, values: Tensor, obs: Any = None) -> Tensor:
+        element = self._checked(element)
+        values = self._move_action_indexed(element, values, undo=True)
+        return self._finite("undo_action_indexed", element, values)
+
+    def map_reward(self, element: Element, reward: Tensor) -> Tensor:
+        for factor, at in zip(self.factors, self._slices, strict=True):
+            if isinstance(factor, Scaling):
+                eta = (factor.eta_power * self._checked(element)[..., at.start]).exp()
+                dtype = reward.dtype if reward.is_floating_point() else eta.dtype
+                reward = reward * align(eta.to(reward.device, dtype), reward.ndim)
+        return reward
+
+    def parts(self) -> dict[str, Symmetry]:
+        trivial = FiniteSymmetry(self)
+        found: dict[str, Symmetry] = {f.name: ComposedSymmetry(trivial, [f]) for f in self.factors}
+        if self._has_finite:
+            found = {"generators": copy.copy(self.finite_part), **found}
+        for part in found.values():
+            part.tolerance, part.relabel = self.tolerance, self.relabel
+        return found
+
+    def resized(self, env: Any) -> "ComposedSymmetry":
+        return self.resized_as(Resizing.to_spaces(Spaces.of(self), self.sets, Spaces.of(env)))
+
+    def resized_as(self, resizing: Resizing) -> "ComposedSymmetry":
+        return self._carried(resizing.spaces, resizing.copies, resizing.sets)
+
+    def carried_along(self, env: Any, copies: np.ndarray) -> "ComposedSymmetry":
+        """The same group where a wrapper has copied, dropped or rearranged the observed entries.
+
+        Args:
+            env: The wrapped environment, whose actions are unchanged.
+            copies: `(copies, entries)`: where each entry of the flat observation lies in the new
+                one, in each frame of a stack; -1 for one that is dropped.
+        """
+        spaces = Spaces.of(env)
+        actions = flatdim(spaces.observation_space) + np.arange(self.size - self.obs_size)
+        copies = np.hstack([copies, np.tile(actions, (len(copies), 1))])
+        size = sum(map(flatdim, spaces))
+        return self._carried(spaces, copies, [rows.carried(copies, size) for rows in self.sets])
+
+    @cached_property
+    def links(self) -> np.ndarray:
+        """A label for each entry, which is shared by those that the group exchanges or mixes."""
+        maps = [each for factor in self.factors for each in factor.generators()]
+        return affine.linked(
+            self.size, [*maps, *map(affine.from_joint, self.finite_part.generators)]
+        )
+
+    def _carried(self, spaces: Spaces, copies: np.ndarray, sets: list[Rows]) -> "ComposedSymmetry":
+        size = sum(map(flatdim, spaces))
+        generators = [
+            affine.to_joint(affine.carry_map(affine.from_joint(each), copies, size), spaces)
+            for each in self.finite_part.generators
+        ]
+        others = [each.carried(copies, size) for each in self.factors if each not in self.sets]
+        frame = {key: affine.carry(at[:, None], copies)[:, 0] for key, at in self.frame.items()}
+        finite = FiniteSymmetry(spaces, generators)
+        carried = ComposedSymmetry(finite, [*others, *sets], frame, self.tolerance)
+        carried.relabel = self.relabel
+        return carried
+
+    def _join(self, finite: Tensor | None, parameters: list[Tensor]) -> Tensor:
+        if self._has_finite and finite is not None:
+            parameters = [finite.unsqueeze(-1), *parameters]
+        return parameters[0] if len(parameters) == 1 else torch.cat(parameters, -1)
+
+    def _checked(self, element: Element) -> Tensor:
+        if not isinstance(element, Tensor) or not element.ndim:
+            element = torch.atleast_1d(torch.as_tensor(element))
+        if element.shape[-1] != self._width:
+            raise SymmetryError(
+                f"an element of this group is a vector of {self._width} number(s), as `draw` "
+                f"gives, so the shape {tuple(element.shape)} does not fit"
+            )
+        return element
+
+    def _finite(self, method: str, element: Tensor, value: Any) -> Any:
+        if not self._has_finite:
+            return value
+        return getattr(self.finite_part, method)(element[..., 0].long(), value)
+
+    def _move_action_indexed(self, element: Tensor, values: Tensor, undo: bool) -> Tensor:
+        if any(isinstance(factor, Turn) for factor, _ in self.on_action.steps):
+            raise SymmetryError(
+                "a rotation mixes these actions, so action-indexed fields cannot follow them"
+            )
+        leading_shape(values, (self.size - self.obs_size,))
+        return _run(self._on_action_indexed, element, values, undo)
+
+
+# Factors, each with the part of an element that holds its parameters.
+Steps = list[tuple[Factor, slice]]
+
+
+class Moves:
+    """What the factors do to values of one space, whose entries begin at `start`."""
+
+    def __init__(self, space: Space[Any], start: int, placed: Steps) -> None:
+        moved = np.concatenate([np.zeros(0, int), *(factor.moved for factor, _ in placed)]) - start
+        self.packing = Packing(space, moved[(moved >= 0) & (moved < flatdim(space))])
+        self.steps = _steps(placed, self.packing.entries + start)
+        self._continuous = not all(isinstance(factor, Rows) for factor, _ in self.steps)
+
+    def apply(self, element: Tensor, value: Any, undo: bool = False) -> Any:
+        if not self.steps:
+            return value
+        x = self.packing.pack(value)
+        if self._continuous:
+            dtype = torch.promote_types(torch.promote_types(x.dtype, element.dtype), torch.float32)
+            x, element = x.to(dtype), element.to(dtype)
+        return self.packing.unpack(_run(self.steps, element, x, undo), value)
+
+
+def restricted(factor: Any, entries: np.ndarray) -> Any:
+    """A factor as it acts on vectors that hold only these entries."""
+    places = np.full((1, factor.size), -1)
+    places[0, entries] = np.arange(len(entries))
+    return factor.carried(places, len(entries))
+
+
+def _steps(placed: Steps, entries: np.ndarray, kind: type = Factor) -> Steps:
+    steps = [(restricted(factor, entries), at) for factor, at in placed if isinstance(factor, kind)]
+    return [(factor, at) for factor, at in steps if len(factor.moved)]
+
+
+def _run(steps: Steps, element: Tensor, x: Tensor, undo: bool) -> Tensor:
+    if element.ndim != x.ndim:
+        element = align(element.movedim(-1, 0), x.ndim).movedim(0, -1)
+    element = element.to(x.device)
+    for factor, at in reversed(steps) if undo else steps:
+        parameters = element[..., at]
+        x = factor.apply(factor.invert(parameters) if undo else parameters, x)
+    return x
