@@ -1,5 +1,6 @@
-"""Gymnasium: an environment as it looks through one element of a symmetry."""
+"""Gymnasium: an environment as it looks through the elements of a symmetry."""
 
+from abc import ABC, abstractmethod
 from typing import Any
 
 import gymnasium
@@ -8,77 +9,121 @@ import torch
 from gymnasium.utils import RecordConstructorArgs
 from torch import Tensor
 
-from symtorch.symmetry import FiniteSymmetry, ParameterisedSymmetry, Symmetry, SymmetryError
+from symtorch.masks import MASK_KEY
+from symtorch.symmetry import Symmetry, SymmetryError
 from symtorch.symmetry.spaces import split, to_arrays, to_tensors
 
 
-class MirrorEnv(gymnasium.Wrapper[Any, Any, Any, Any], RecordConstructorArgs):
-    """Shows the agent `g(obs)`, and takes its action back through `g⁻¹`.
+class _MappedEnv(gymnasium.Wrapper[Any, Any, Any, Any], ABC):
+    """Shows the agent an image of each observation and mask, and maps its action back."""
 
-    From the same seed, an equivariant policy earns here what it earns in the task itself. Rewards
-    scale by η, `info["action_mask"]` moves with the actions, and rendering stays as it was.
-
-    Args:
-        env: The environment that the symmetry was built for.
-        symmetry: A finite group, or a family in which `-element` undoes `element`, as it does for
-            rotations, translations and scalings.
-        element: An integer below the group's order, or a family's parameters.
-    """
-
-    def __init__(self, env: gymnasium.Env[Any, Any], symmetry: Symmetry, element: Any = 1) -> None:
-        RecordConstructorArgs.__init__(self, symmetry=symmetry, element=element)
+    def __init__(self, env: gymnasium.Env[Any, Any], symmetry: Symmetry) -> None:
         super().__init__(env)
         symmetry.require_fit(env)
-        self.symmetry, self.element = symmetry, torch.as_tensor(element)
-        if isinstance(symmetry, ParameterisedSymmetry):
-            self.element = self.element.double()
-        self.inverse = _inverse(symmetry, self.element)
+        self.symmetry = symmetry
+        self._obs: Any = None
         self._shown: Any = None
+        if env.has_wrapper_attr("action_masks"):  # MaskablePPO would find the unmapped one.
+            self.action_masks = self._action_masks
+
+    @abstractmethod
+    def _map_obs(self, obs: Any) -> Any: ...
+
+    @abstractmethod
+    def _map_mask(self, mask: Tensor) -> Tensor: ...
+
+    @abstractmethod
+    def _undo_action(self, action: Any) -> Any: ...
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Any, dict[str, Any]]:
-        obs, info = self.env.reset(seed=seed, options=options)
-        shown = self._show(obs, info)
-        self._check_inverse(obs)
+        return self._show(*self.env.reset(seed=seed, options=options))
+
+    def step(self, action: Any) -> tuple[Any, Any, bool, bool, dict[str, Any]]:
+        if self._shown is None:
+            raise gymnasium.error.ResetNeeded("call reset before step")
+        taken = to_arrays(
+            self.action_space, self._undo_action(to_tensors(self.action_space, action))
+        )
+        obs, reward, terminated, truncated, info = self.env.step(taken)
+        obs, info = self._show(obs, info)
+        return obs, reward, terminated, truncated, info
+
+    def _show(self, obs: Any, info: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
+        self._obs = to_tensors(self.observation_space, obs)
+        self._shown = self._map_obs(self._obs)
+        if info.get(MASK_KEY) is not None:
+            info = {**info, MASK_KEY: self._show_mask(info[MASK_KEY])}
+        return to_arrays(self.observation_space, self._shown), info
+
+    def _show_mask(self, mask: Any) -> Any:
+        if not (isinstance(mask, tuple) and np.ndim(mask[0])):
+            return self._map_mask(torch.from_numpy(np.array(mask))).numpy()
+        # A MultiDiscrete's masks, one for each component.
+        ends = np.cumsum([len(each) for each in mask[:-1]], dtype=int)
+        return tuple(np.split(self._show_mask(np.concatenate(mask)), ends))
+
+    def _action_masks(self) -> Any:
+        return self._show_mask(self.env.get_wrapper_attr("action_masks")())
+
+
+class MirrorEnv(_MappedEnv, RecordConstructorArgs):
+    """Shows the agent `g(obs)`, and takes its action back through `g⁻¹`.
+
+    From the same seed, an equivariant policy earns here what it earns in the task itself. Rewards
+    scale by η, action masks move with the actions, and rendering stays as it was.
+
+    Args:
+        env: The environment that the symmetry was built for.
+        symmetry: A declared group, a function with a finite order, or a family of functions in
+            which `-element` undoes `element`.
+        element: One element, as `symmetry.draw((), generator)` gives: an integer below the order
+            of a group of generators, or else parameters, such as a rotation's angle.
+    """
+
+    def __init__(self, env: gymnasium.Env[Any, Any], symmetry: Symmetry, element: Any = 1) -> None:
+        RecordConstructorArgs.__init__(self, symmetry=symmetry, element=element)
+        super().__init__(env, symmetry)
+        self.element = _checked(symmetry, torch.as_tensor(element))
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[Any, dict[str, Any]]:
+        shown = super().reset(seed=seed, options=options)
+        back, space = self.symmetry.undo_obs(self.element, self._shown), self.observation_space
+        if not all(map(_close, split(space, back), split(space, self._obs))):
+            raise SymmetryError(f"the inverse map does not undo {self.element.tolist()}")
         return shown
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
-        if self._shown is None:
-            raise gymnasium.error.ResetNeeded("call reset before step")
-        chosen = to_tensors(self.action_space, action)
-        taken = self.symmetry.map_action(self.inverse, chosen, self._shown)
-        obs, reward, terminated, truncated, info = self.env.step(
-            to_arrays(self.action_space, taken)
-        )
+        obs, reward, terminated, truncated, info = super().step(action)
         scaled = self.symmetry.map_reward(self.element, torch.tensor(reward, dtype=torch.float64))
-        obs, info = self._show(obs, info)
         return obs, scaled.item(), terminated, truncated, info
 
-    def _show(self, obs: Any, info: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
-        obs = to_tensors(self.observation_space, obs)
-        self._shown = self.symmetry.map_obs(self.element, obs)
-        if "action_mask" in info:
-            mask = torch.tensor(info["action_mask"])
-            mask = self.symmetry.map_action_indexed(self.element, mask, obs)
-            info = {**info, "action_mask": mask.numpy()}
-        return to_arrays(self.observation_space, self._shown), info
+    def _map_obs(self, obs: Any) -> Any:
+        return self.symmetry.map_obs(self.element, obs)
 
-    def _check_inverse(self, obs: Any) -> None:
-        space = self.observation_space
-        back = split(space, self.symmetry.map_obs(self.inverse, self._shown))
-        if not all(map(_close, back, split(space, obs))):
-            raise SymmetryError(f"{self.inverse.tolist()} does not undo {self.element.tolist()}")
+    def _map_mask(self, mask: Tensor) -> Tensor:
+        return self.symmetry.map_action_indexed(self.element, mask, self._obs)
+
+    def _undo_action(self, action: Any) -> Any:
+        return self.symmetry.undo_action(self.element, action, self._shown)
 
 
-def _inverse(symmetry: Symmetry, element: Tensor) -> Tensor:
-    if isinstance(symmetry, ParameterisedSymmetry):
-        return -element
-    order = symmetry.require_finite("MirrorEnv")
+def _checked(symmetry: Symmetry, element: Tensor) -> Tensor:
+    example = symmetry.draw((), torch.Generator())
+    if example.ndim:
+        if element.numel() != len(example):
+            raise SymmetryError(
+                f"element must be {len(example)} number(s), as `draw` gives, not {element.tolist()}"
+            )
+        return element.double()
+    order = symmetry.require_listed("MirrorEnv")
     if element.ndim or element.is_floating_point() or not 0 <= element < order:
         raise SymmetryError(f"element must be an integer below {order}, not {element.tolist()}")
-    return symmetry.inverse[element] if isinstance(symmetry, FiniteSymmetry) else -element % order
+    return element
 
 
-def _close(ours: Tensor, theirs: Any) -> bool:
-    return np.allclose(ours.numpy(), theirs, rtol=1e-3, atol=1e-3)
+def _close(ours: Tensor, theirs: Tensor) -> bool:
+    return np.allclose(ours.numpy(), theirs.numpy(), rtol=1e-3, atol=1e-3)

@@ -4,6 +4,7 @@ from torch import nn
 from torch.testing import assert_close
 
 from symtorch.nn import EquivariantMLP, GroupAverage, mirror_loss
+from tests.composed_cases import COMPOSED
 from tests.symmetry_cases import CASES, sample
 
 TURN, TORQUES = CASES["quarter turn"].symmetry, CASES["continuous"].symmetry
@@ -78,8 +79,16 @@ def test_a_value_scales_with_the_reward():
     assert mirror_loss(lambda x: x.abs().sum(1), symmetry, obs, "value", element) > 0.1
 
 
+def test_the_loss_draws_its_own_elements_from_a_group_that_is_never_listed():
+    symmetry, obs = COMPOSED["swarm"].load(), torch.randn(8, 4, 4)
+
+    def speeds_and_energy(x):
+        return torch.cat([x[..., 2:].flatten(1), x[..., 2:].square().sum((1, 2))[:, None]], 1)
+
+    assert mirror_loss(speeds_and_energy, symmetry, obs, ("action", "value")) < 1e-10
+    assert mirror_loss(lambda x: x[..., :2].flatten(1), symmetry, obs, "action") > 0.1
+
+
 def test_the_loss_refuses_what_it_cannot_tie():
-    with pytest.raises(ValueError, match="without `element` needs a finite group"):
-        mirror_loss(cnn(4), CASES["rotation"].symmetry, BOARDS, "value")
     with pytest.raises(ValueError, match="dynamics alone"):
         mirror_loss(cnn(4), TURN.dynamics_only(print, print), BOARDS, "value")
