@@ -1,8 +1,11 @@
 import gzip
+from functools import partial
 
 import networkx as nx
 import pytest
 import torch
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from symtorch.graph import read_graph
 from symtorch.graph.files import read_graph_file, read_rewards, text
@@ -44,6 +47,10 @@ def both_ways(one_way):
         "1 20 {}\n20 3 {}\n",
         "1.000e+00 2.000e+01\n2.000e+01 3.000e+00\n",
         ",a,,b\n,1,,20.0\n,20,,3.0\n",
+        ",0,1\n0,1,20\n1,20,3\n",
+        "sep=;\nfrom;to\n1;20\nfrom;to\n20;3\n",
+        "1,20\n#20,7\n20,3 # the last\n",
+        "% sym unweighted\n1 20 1 1082040961\n20 3 1 1082155839\n",
     ],
 )
 def test_an_edge_list_is_read_however_it_was_saved(save, content):
@@ -121,6 +128,90 @@ def test_gml_without_labels_and_with_undeclared_repeats(save):
     assert edges(path) == both_ways({(9, 4): 4})
 
 
+PATH = both_ways({(1, 2): 1, (2, 3): 1})
+HEAVY = both_ways({(1, 2): 3, (2, 3): 1})
+GRAPHML = '<graphml xmlns="http://graphml.graphdrawing.org/xmlns">{}</graphml>'
+
+
+@pytest.mark.parametrize(
+    ("content", "expected"),
+    [
+        ("% sym positive\n1 2\n2 1\n1 2\n2 3\n", HEAVY),
+        ("% sym positive\n1 2 2 1082040961\n2 1 1 1082040962\n2 3 1 1082040963\n", HEAVY),
+        ("%%MatrixMarket matrix coordinate real general\n2 2 1\n1 2 1.5D+02", {(1, 2): 150}),
+        (
+            "graph [ directed 1 node [id 1] node [id 2] edge [source 1 target 2 weight 1e-05] ]",
+            {(1, 2): 1e-5},
+        ),
+        ("*Vertices 3\n\n*Arcs\n*Edges\n1 2 2\n\n2 1\n2 3\n", HEAVY),
+        ("*Vertices 3\n*Arcs\n3 1 5\n*Edges\n1 2\n2 3", PATH | {(3, 1): 5}),
+        ('*Network x\n*vertices 2\n 1 "a b"\n 2 "c"\n*arcslist\n 2 1\n', {("c", "a b"): 1}),
+        ("c a path\np edge 3 2\ne 1 2\ne 2 3\n", PATH),
+        ("p col 3 4\ne 1 2\ne 2 1\ne 2 3\ne 3 2\n", PATH),
+        ("c\np sp 3 2\nc roads\na 1 2 7\na 3 2 4\n", {(1, 2): 7, (3, 2): 4}),
+        ("from,to\n#ai,b\n#ai,c\n", both_ways({("#ai", "b"): 1, ("#ai", "c"): 1})),
+        ("####\n#..#\n####\n", both_ways({("1_1", "2_1"): 1})),
+        (
+            GRAPHML.format(
+                '<key id="w" for="all" attr.name="weight"><default>3</default></key>'
+                '<graph edgedefault="undirected"><node id="1"/><edge source="1" target="2"/>'
+                '<node id="2"><graph edgedefault="directed"><node id="3"/>'
+                '<edge source="2" target="3" directed="false"><data key="w">1</data></edge>'
+                '<edge source="3" target="1"/></graph></node></graph>'
+            ),
+            HEAVY | {(3, 1): 3},
+        ),
+    ],
+)
+def test_a_format_is_known_by_its_content_and_read_by_its_definition(save, content, expected):
+    assert edges(save(content)) == expected
+
+
+@pytest.mark.parametrize(
+    ("content", "cause", "options", "expected"),
+    [
+        ("3 2\n1 2\n2 3\n", "counts of nodes and edges", {"header": True}, PATH),
+        ("3 2\n1 2 3\n2 3 1\n", "header=True", {"header": True}, HEAVY),
+        ("1 2 1082040961\n2 3 1082155839\n", "time stamp", {"weight": False}, PATH),
+        ("1 2 20240131 3\n2 3 20240201 1\n", "time stamp", {"weight": "4"}, HEAVY),
+        ("id,a,b\n7,1,2\n8,2,3\n", "columns=", {"columns": ("a", "b")}, PATH),
+        ("7,1,2\n8,2,3\n", "columns=", {"columns": (2, 3)}, PATH),
+        (",1,2,3\n1,0,3,0\n2,3,0,1\n3,0,1,0\n", "adjacency", {"format": "adjacency"}, HEAVY),
+        ("0 1 0\n0 0 0\n0 0 0\n", "adjacency", {"format": "Adjacency"}, {(0, 1): 1}),
+        ("1;2;3.000\n2;3;1\n", "decimal=", {"decimal": "."}, HEAVY),
+        ("1;2;1.200\n", "decimal=", {"decimal": ","}, both_ways({(1, 2): 1200})),
+        ('1,2,"1,200.5"\n', "decimal=", {"decimal": "."}, both_ways({(1, 2): 1200.5})),
+    ],
+)
+def test_an_ambiguous_table_is_refused_until_an_option_settles_it(
+    save, content, cause, options, expected
+):
+    with pytest.raises(ValueError, match=cause):
+        edges(save(content))
+    assert edges(save(content), **options) == expected
+
+
+WRITERS = {
+    "a.gml": nx.write_gml,
+    "a.graphml": nx.write_graphml,
+    "a.net": nx.write_pajek,
+    "a.txt": nx.write_edgelist,
+    "a.csv": partial(nx.write_weighted_edgelist, delimiter=","),
+}
+CELLS = st.tuples(st.integers(0, 3), st.integers(0, 3)).map(str)
+WEIGHTS = st.sampled_from([1, 7, 0.5, 1e-7, 2.5e20])
+
+
+@settings(max_examples=60, deadline=None, derandomize=True)
+@given(st.sampled_from(sorted(WRITERS)), st.lists(st.tuples(CELLS, CELLS, WEIGHTS), min_size=1))
+def test_what_networkx_writes_comes_back(tmp_path_factory, name, listed):
+    graph, path = nx.Graph(), tmp_path_factory.getbasetemp() / name
+    graph.add_weighted_edges_from(listed)
+    WRITERS[name](graph, path)
+    expected = {(u, v): weight for u, v, weight in graph.to_directed().edges(data="weight")}
+    assert edges(path) == expected
+
+
 def test_symmetric_matrix_market_keeps_its_size(save):
     content = b"%%MatrixMarket matrix coordinate real symmetric\r\n4 4 2\r\n2 1 0.5\r\n3 3 2"
     path = save(gzip.compress(content), "a.mtx.gz")
@@ -145,21 +236,37 @@ def test_a_grid_map_joins_free_cells(save):
         ("a.txt", "a b 3\nb c\nc d\n", "line 1: expected 2 columns"),
         ("a.csv", "1,2,3\n2,3,n/a\n", "line 2: 'n/a' is not a finite number"),
         ("a.csv", "1,2,3\n2,3,-1\n", "line 2: the edge from 2 to 3 has the negative"),
-        ("a.csv", "1;2;3\n2;3;1,500\n", "line 2: the comma in '1,500' is ambiguous"),
+        ("a.csv", "1;2;3\n2;3;1,500\n", "line 2: in '1,500', which mark is the decimal"),
         ("a.csv", "1,2,3\n2,1,4\n", "line 1: the edge from 1 to 2 weighs 3"),
         ("a.csv", "ann,bob\ncy,di\n", "line 1: .* could be a header or an edge"),
         ("a.csv", "from,to,miles\n1,2,30\n", "line 2: is 30 in column 'miles' a weight"),
-        ("a.csv", "a,b\nb,c\n#ai,b\n", "line 3: .* could be a comment or start with a name"),
+        ("a.csv", "a,b\nb,c\n#ai,b\n", "line 3: .* could start a comment or be a name"),
         ("a.csv", "1,2\n2,NaN\n", "line 2: a node's id is missing"),
         ("a.csv", "1,2\n#REF!,2\n", "line 2: a node's id is missing"),
         ("a.csv", "source,weight\n1,2\n", "no second column of nodes"),
         ("a.csv", "é,b\n".encode("latin-1"), "UTF-8"),
         ("a.gz", "1 2\n", "gzip"),
         ("a.gml", "graph [ node [ id 1 ]", "not valid GML"),
-        ("a.gml", "graph [" + " a [" * 5000, "nested too deeply"),
+        ("a.gml", "graph [" + " a [" * 5000, "not valid GML"),
         ("a.graphml", "<graphml", "not valid GraphML"),
         ("a.mtx", "%%MatrixMarket matrix coordinate real general\n2 3 0\n", "square"),
         ("a.mtx", f"%%MatrixMarket matrix coordinate real general\n{10**9} {10**9} 0\n", "limit"),
+        ("a.mtx", "%%MatrixMarket matrix coordinate real general\n2 2 1\n1 2 1,5", "line 3"),
+        ("a.csv", "a,b\nb,c\n#a,c\n#a,d\n", "line 3: '#a' could start a comment"),
+        ("a.csv", 'a,b\nb,"c\nc,d\n', "line 2: a quotation mark is not closed"),
+        ("a.txt", "Roads 2024\n1 2\n2 3\n", "line 1: .* could be a header or an edge"),
+        ("a.gml", "graph [ node [ id 1 ] ] graph [ node [ id 2 ] ]", "holds 2 graphs"),
+        ("a.gml", f"graph [ node [ id {2**53 + 1} ] ]", "whole id below"),
+        ("a.graphml", "<graphml><graph/><graph/></graphml>", "holds 2 graphs"),
+        ("a.graphml", "<graphml><graph><hyperedge/></graph></graphml>", "two ends"),
+        ("a.gexf", '<?xml version="1.0"?><gexf/>', "not valid GraphML"),
+        ("a.net", f"*Vertices {10**9}\n", "limit"),
+        ("a.net", "*Vertices 2\n*Edges\n1 3\n", "not valid Pajek"),
+        ("a.col", "p edge 2 1\ne 1 3\n", "nodes from 1 to 2"),
+        ("a.col", "p edge 4 3\ne 1 3\n", "declares 3 edges, but lists 1"),
+        ("a.json", '{"nodes": [], "links": []}', "JSON is not read"),
+        ("a.dot", "digraph G {\n a -> b\n}", "Graphviz is not read"),
+        ("a.txt", "#####\n#A..#\n#####\n", "format='map'"),
         ("a.map", "..\n.?\n", "line 2: '?'"),
     ],
 )
@@ -179,6 +286,8 @@ def test_a_file_that_unpacks_past_the_limit_is_refused(save, monkeypatch):
     [
         "30 -1\n10.0 0.5\n",
         "\ufeffGoals;\r\nnode;reward\r\n30;-1\r\n\r\n10;0,5\r\n",
+        "value,node\n-1,30\n0.5,10\n",
+        "bonus,state\n-1,30\n0.5,10\n",
         "Reward,Node,note\n-1,30,pit\n5e-1,10,\n",
         ",node,reward\n0,30,-1\n1,10,.5\n",
     ],

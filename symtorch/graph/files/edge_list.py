@@ -1,68 +1,62 @@
-"""Edge lists: SNAP, KONECT, CSV and networkx, with numbered or named nodes."""
+"""Tables of edges, as SNAP, KONECT, spreadsheets and networkx write them, and adjacency tables."""
 
 import re
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from symtorch.graph.files.graph_file import Listing, typed_ids
-from symtorch.graph.files.text import Row, Table, as_whole, is_number
+from symtorch.graph.files.columns import end_columns, names_the_ends, weight_column
+from symtorch.graph.files.graph_file import Listing, Options, typed_ids
+from symtorch.graph.files.table import HEADER_OPTION, Row, Table, read_table
+from symtorch.graph.files.text import as_whole, is_number
 
-_SUFFIX = r"(node)?(id|name)?"
-_SOURCE = re.compile(rf"(source|src|from|start|origin){_SUFFIX}")
-_TARGET = re.compile(rf"(target|tgt|dst|dest|destination|to|end){_SUFFIX}")
-_PAIR = re.compile(r"(node|id|vertex)(1 \1\s?2|a \1b)|u v|i j")
-_WEIGHT = re.compile(r"(edge)?(weights?|w|value|count|prob|probability|strength)")
-_NOT_A_WEIGHT = re.compile(r"(edge)?(id|key|index|label|type|year|date|time|timestamp|unixts)?")
 _MISSING = re.compile(r"(?i)nan|n/?a|null|none|inf|-|#.*")
-_ATTRIBUTES = re.compile(r"\{[^{}\n]*\}$", re.MULTILINE)
+_KONECT = re.compile(r"%\s*(asym|sym|bip)\b\s*(\w*)")
 
 
-def parse_edge_list(text: str, header: bool | None, weight: str | bool | None) -> Listing:
-    """Read one edge from each row. ``header`` and ``weight`` are as in ``read_graph``."""
-    table = Table.parse(_without_attribute_dicts(text))
-    titles, table = _split_header(table, header)
-    names = [_plain(title) for title in titles]
-    ends = _end_columns(names)
-    width = len(names) or table.width
-    table.require_width(max(ends) + 1 if names else max(width, 2), max(width, 2))
-    weights, notes = _weights(table, titles, ends, weight)
-    source, target = map(table.column, ends)
-    comments = "\n".join(table.comments.values())
-    if re.match(r"%\s*bip\b", comments):
-        source, target = [f"L{name}" for name in source], [f"R{name}" for name in target]
-        notes.append("bipartite, with L and R before the two sides' ids")
-    node_id, places = _number_nodes(table, source + target)
-    rows, columns = places.reshape(2, -1)
-    named = [name.casefold() for name in node_id if isinstance(name, str)]
-    if len(set(named)) < len(named):
-        notes.append("names that differ in case kept apart")
-    directed = _stated_direction(comments, table, names)
-    form = "edge list with a header" if titles else "edge list"
-    return Listing(form, node_id, rows, columns, weights, directed, tuple(notes), lines=table.lines)
+def parse_edge_list(text: str, options: Options) -> Listing:
+    """One edge on each row."""
+    table = read_table(_without_attribute_dicts(text), options.header, names_the_ends)
+    layout, weighting = konect.groups() if (konect := _KONECT.match(text.lstrip())) else ("", "")
+    if not (konect or options.format or options.columns or names_the_ends(table.titles)):
+        _refuse_other_layouts(table, options.header)
+    ends = end_columns(table, options.columns)
+    weight = False if weighting == "unweighted" and options.weight is None else options.weight
+    column = weight_column(table, ends, weight, third_is_weight=bool(konect))
+    source, target = (table.column(end) for end in ends)
+    if layout == "bip":
+        source, target = tuple(f"L{name}" for name in source), tuple(f"R{name}" for name in target)
+    node_id, (rows, columns) = _number_nodes(source + target, table.lines)
+    listing = Listing(
+        "edge list with a header" if table.titles else "edge list",
+        node_id,
+        rows,
+        columns,
+        None if column is None else table.numbers(column, options.decimal),
+        layout == "asym" if konect else _stated_direction(table),
+        _notes(table, ends, column, node_id, bipartite=layout == "bip"),
+        lines=table.lines,
+    )
+    # These kinds of KONECT file list an edge each time that it occurs, with either end first.
+    repeats = layout == "sym" and weighting.startswith(("positive", "multi"))
+    return listing.both_ways() if repeats and not options.directed else listing
 
 
-def _number_nodes(table: Table, cells: list[str]) -> tuple[list[int] | list[str], NDArray]:
-    """The sorted ids, and the place among them of each cell: all sources, then all targets."""
-    ids = typed_ids(cells)
-    if isinstance(ids[0], str):
-        ids = typed_ids(map(as_whole, cells))
-    if isinstance(ids[0], int):
-        distinct, places = np.unique(ids, return_inverse=True)
-        return distinct.tolist(), places
-    names = sorted(set(cells))
-    if missing := _missing_numbers(names):
-        row = min(cells.index(name) % len(table.rows) for name in missing[:10])
-        raise ValueError(f"line {table.lines[row]}: a node's id is missing")
-    table.refuse_comments_that_may_be_rows()
-    place = {name: index for index, name in enumerate(names)}
-    return names, np.array([place[cell] for cell in cells])
-
-
-def _missing_numbers(names: list[str]) -> list[str]:
-    """Marks such as NaN, if all the other names are numbers."""
-    words = [name for name in names if not is_number(name)]
-    return words if all(map(_MISSING.fullmatch, words)) else []
+def parse_adjacency(text: str, options: Options) -> Listing:
+    """A square table of weights. Titles, or a first column of names, give the ids."""
+    table = read_table(text, options.header, lambda row: False)
+    size = len(table.lines)
+    if (first := len(table.columns) - size) not in (0, 1):
+        raise ValueError(f"{size} rows of {len(table.columns)} columns are no adjacency matrix")
+    names = table.column(0) if first else table.titles
+    if len(set(names)) < len(names) or (table.titles and table.titles[first:] != names):
+        raise ValueError("the rows and columns must name the same nodes, once each and in order")
+    matrix = np.stack([table.numbers(first + i, options.decimal) for i in range(size)], 1)
+    source, target = matrix.nonzero()
+    weights = None if options.weight is False else matrix[source, target]
+    node_id, directed = typed_ids(names) or list(range(size)), bool((matrix != matrix.T).any())
+    return Listing("adjacency matrix", node_id, source, target, weights, directed)
 
 
 def _without_attribute_dicts(text: str) -> str:
@@ -73,130 +67,67 @@ def _without_attribute_dicts(text: str) -> str:
         found = re.search(r"'weight': (?:np\.\w+\()?([^,)}]+)", attributes[0])
         return found[1] if found else default
 
-    return _ATTRIBUTES.sub(weight, text) if re.search(r"\{['}]", text) else text
+    return re.sub(r"(?m)\{('[^{}\n]*)?\}[ \t]*$", weight, text) if "{" in text else text
 
 
-def _plain(title: str) -> str:
-    return re.sub(r"[\W_]", "", title.lower())
-
-
-def _names_the_ends(row: Row) -> bool:
-    names = [_plain(title) for title in row]
-    by_role = any(map(_SOURCE.fullmatch, names)) and any(map(_TARGET.fullmatch, names))
-    return by_role or _PAIR.fullmatch(" ".join(names[:2])) is not None
-
-
-def _split_header(table: Table, header: bool | None) -> tuple[Row, Table]:
-    """The column titles, if any, and the rows below them. Title lines above are skipped."""
-    rows, width = table.rows, table.width
-    if header is False:
-        return (), table
-    leading = 0
-    while leading < min(len(rows), 20) and _is_foreign(rows, leading):
-        if _names_the_ends(rows[leading]):
-            return rows[leading], table.after(leading + 1)
-        leading += 1
-    full = [index for index in range(leading) if len(rows[index]) == width]
-    if words := [index for index in full if _has_words_over_numbers(rows[index], rows[-1])]:
-        return rows[words[-1]], table.after(words[-1] + 1)
-    start = full[0] if full else leading
-    if header:
-        return table.after(start).rows[0], table.after(start + 1)
-    if full and len(rows) > start + 1:
-        raise ValueError(
-            f"line {table.lines[start]}: {' '.join(rows[start])!r} could be a header or an edge; "
-            "pass header=True or header=False (--header, --no-header)"
-        )
-    return _header_in_comment(table, width), table.after(start)
-
-
-def _is_foreign(rows: list[Row], index: int) -> bool:
-    """Whether a row starts with words that are not nodes anywhere below."""
-    names = set(rows[index][:2])
-    if is_number(rows[index][0]) or (
-        len(rows[index]) == len(rows[-1]) and any(map(is_number, names))
-    ):
-        return False
-    if len(rows[index]) != len(rows[-1]):
-        names = {name for name in names if not is_number(name)}
-    return all(names.isdisjoint(row[:2]) for row in rows[index + 1 :])
-
-
-def _has_words_over_numbers(row: Row, data: Row) -> bool:
-    return any(is_number(low) and not is_number(top) for top, low in zip(row, data, strict=False))
-
-
-def _header_in_comment(table: Table, width: int) -> Row:
-    """SNAP and ``numpy.savetxt`` put the titles in the last comment above the rows."""
-    comment = table.comments.get(table.lines[0] - 1, "")
-    titles = tuple(re.findall(r"[^\s#%,;|]+", comment))
-    return titles if len(titles) == width and _names_the_ends(titles) else ()
-
-
-def _end_columns(names: list[str]) -> tuple[int, int]:
-    source, target = (_find(pattern, names) for pattern in (_SOURCE, _TARGET))
-    if source is not None and target is not None:
-        return source, target
-    if names[1:2] == ["weight"]:
-        raise ValueError("the header has no second column of nodes before the weights")
-    # pandas writes its row numbers first, under an empty title.
-    return (1, 2) if len(names) > 2 and not names[0] else (0, 1)
-
-
-def _find(pattern: re.Pattern[str], names: list[str]) -> int | None:
-    return next((index for index, name in enumerate(names) if pattern.fullmatch(name)), None)
-
-
-def _weights(
-    table: Table, titles: Row, ends: tuple[int, int], weight: str | bool | None
-) -> tuple[NDArray | None, list[str]]:
-    """The weights, if any, and notes on the columns that were used and ignored."""
-    column = _weight_column(table, titles, ends, weight)
-    labels = [repr(title) for title in titles] or [str(index + 1) for index in range(table.width)]
-    unused = [label for index, label in enumerate(labels) if index not in (*ends, column)]
-    notes = [f"column {label} ignored" for label in unused]
-    if column is None:
-        return None, notes
-    table.require_width(column + 1, len(labels))
-    return table.numbers(column), [f"weights from column {labels[column]}", *notes]
-
-
-def _weight_column(
-    table: Table, titles: Row, ends: tuple[int, int], weight: str | bool | None
-) -> int | None:
-    names = [_plain(title) for title in titles]
-    if weight is False:
-        return None
-    if isinstance(weight, str):
-        if _plain(weight) not in names:
-            raise ValueError(f"no column is called {weight!r}; the header has {list(titles)}")
-        return names.index(_plain(weight))
-    if not names:
-        numeric = table.width > 2 and any(is_number(row[2]) for row in table.rows)
-        return 2 if numeric else None
-    if (
-        column := names.index("weight") if "weight" in names else _find(_WEIGHT, names)
-    ) is not None:
-        return column
-    for index, (name, cell) in enumerate(zip(names, table.rows[0], strict=False)):
-        if index not in ends and is_number(cell) and not _NOT_A_WEIGHT.fullmatch(name):
+def _refuse_other_layouts(table: Table, header: bool | None) -> None:
+    """Some tables would pass for lists of edges, and give a wrong graph."""
+    size, columns = len(table.lines), [table.column(0), table.column(1), *table.columns[2:]]
+    named = table.titles[1:] == columns[0] or not is_number(columns[0][0])
+    square = columns[named:] if len(columns) - named == size > 2 else []
+    if square and all(is_number(cell) for column in square for cell in column[:100]):
+        no_loops = all(column[i].strip("0.,") == "" for i, column in enumerate(square))
+        if size > 3 or named or no_loops or set(columns[0] + columns[1]) <= {"0", "1"}:
             raise ValueError(
-                f"line {table.lines[0]}: is {cell} in column {titles[index]!r} a weight? Pass "
-                f"weight={titles[index]!r} (--weight) or weight=False (--unweighted)"
+                "a square table of numbers could be an adjacency matrix or a list of edges; pass "
+                "format='adjacency' or format='edges' (--format)"
             )
-    return None
+    first = [column[0] for column in columns]
+    counts = header is None and not table.titles and first[-1] == str(size - 1) and size > 2
+    if counts and first[0].isdecimal() and int(first[0]) >= len({*columns[0][1:], *columns[1][1:]}):
+        raise ValueError(
+            f"line {table.lines[0]}: {' '.join(first)!r} could be the counts of nodes and edges, "
+            f"or an edge; {HEADER_OPTION}"
+        )
 
 
-def _stated_direction(comments: str, table: Table, names: list[str]) -> bool | None:
-    """From KONECT's first line, SNAP's comments or Gephi's Type column."""
-    if konect := re.match(r"%\s*(asym|sym|bip)\b", comments):
-        return konect[1] == "asym"
-    if snap := re.search(r"(?im)^[#%]+\s*(un)?directed\b(?!\s*[:=]?\s*(false|no|0)\b)", comments):
+def _number_nodes(cells: Row, lines: list[int]) -> tuple[list[int] | list[str], NDArray]:
+    """The sorted ids, and the places among them `(2, edges)` of all sources, then all targets."""
+    names = list(dict.fromkeys(cells))
+    ids: Any = typed_ids(names)
+    if isinstance(ids[0], str):
+        words = [name for name in names if not is_number(name)]
+        if words and all(map(_MISSING.fullmatch, words)):
+            line = lines[cells.index(words[0]) % len(lines)]
+            raise ValueError(f"line {line}: a node's id is missing")
+        whole = typed_ids(map(as_whole, names))
+        ids = whole if isinstance(whole[0], int) else ids
+    place_of_id = {each: place for place, each in enumerate(sorted(set(ids)))}
+    place = {name: place_of_id[each] for name, each in zip(names, ids, strict=True)}
+    return list(place_of_id), np.array([place[cell] for cell in cells]).reshape(2, -1)
+
+
+def _notes(
+    table: Table, ends: tuple[int, int], weights: int | None, ids: list[Any], bipartite: bool
+) -> tuple[str, ...]:
+    labels = [*map(repr, table.titles)] or [str(i + 1) for i in range(len(table.columns))]
+    notes = [] if weights is None else [f"weights from column {labels[weights]}"]
+    notes += [f"column {x} ignored" for i, x in enumerate(labels) if i not in (*ends, weights)]
+    if bipartite:
+        notes.append("bipartite, with L and R before the two sides' ids")
+    if isinstance(ids[0], str) and len({name.casefold() for name in ids}) < len(ids):
+        notes.append("names that differ in case kept apart")
+    return tuple(notes)
+
+
+def _stated_direction(table: Table) -> bool | None:
+    """From SNAP's comments or Gephi's Type column."""
+    stated = r"(?im)^[#%]+\s*(un)?directed\b(?!\s*[:=]?\s*(false|no|0)\b)"
+    if snap := re.search(stated, "\n".join(table.comments)):
         return not snap[1]
-    if "type" not in names:
+    if "type" not in table.names:
         return None
-    column = names.index("type")
-    kinds = ["".join(row[column : column + 1]).lower() for row in table.rows]
+    kinds = [cell.lower() for cell in table.columns[table.names.index("type")]]
     if {"directed", "undirected"} <= set(kinds):
         line = table.lines[max(kinds.index("directed"), kinds.index("undirected"))]
         raise ValueError(f"line {line}: directed and undirected edges are mixed")

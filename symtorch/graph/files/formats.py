@@ -1,93 +1,66 @@
-"""Matrix Market through SciPy, GML and GraphML through networkx, and grid maps."""
+"""Matrix Market, DIMACS and grid maps."""
 
 import io
 import re
-from typing import Any
 
 import numpy as np
 import scipy.io
 from scipy.sparse import coo_array
 
-from symtorch.graph.adjacency import MAX_NODES
-from symtorch.graph.files.graph_file import Listing, typed_ids
+from symtorch.graph.files.graph_file import Listing, Options, check_size
 
 FREE_CELLS = ".GS "
 BLOCKED_CELLS = "@OTW#"
+# SciPy reads as much of a number as it can, and drops the rest in silence.
+_NOT_NUMBERS = re.compile(
+    r"(?m)^(?![ \t]*%|(?:[ \t]*+[-+]?(?:\d++\.?\d*+|\.\d++)(?:[eE][-+]?\d++)?(?!\S))*+[ \t]*$).+"
+)
 
 
-def parse_matrix_market(text: str, weight: str | bool | None) -> Listing:
+def parse_matrix_market(text: str, options: Options) -> Listing:
     """Entry (i, j) is an edge from i to j, and ids count from 1."""
-    text = text.lstrip() + "\n"
+    banner, _, body = text.lstrip().partition("\n")
+    body = body.replace("D", "e").replace("d", "e")  # Fortran's exponents
+    text = f"{re.sub('(?i)integer', 'real', banner)}\n{body}\n"
     rows, columns, entries, _, field, symmetry = scipy.io.mminfo(io.StringIO(text))
     if rows != columns or field == "complex":
         raise ValueError(
             f"a graph needs a real square matrix, not a {field} {rows} x {columns} one"
         )
-    if rows > MAX_NODES:
-        raise ValueError(f"{rows:,} nodes are more than the limit of {MAX_NODES:,}")
+    check_size(rows)
     if entries > len(text):
         raise ValueError(f"the file is too short for the {entries:,} entries that it declares")
+    if bad := _NOT_NUMBERS.search(text):
+        line = text.count("\n", 0, bad.start()) + 1
+        raise ValueError(f"line {line}: Matrix Market has only numbers such as 1.5e3 there")
     matrix = coo_array(scipy.io.mmread(io.StringIO(text)))
     matrix.eliminate_zeros()
-    weights = None if field == "pattern" or weight is False else matrix.data
+    weights = None if field == "pattern" or options.weight is False else matrix.data
     ids = list(range(1, rows + 1))
     return Listing("Matrix Market", ids, matrix.row, matrix.col, weights, symmetry == "general")
 
 
-def parse_markup(text: str, form: str, weight: str | bool | None) -> Listing:
-    """GML or GraphML. A GML node goes by its label if all have different ones, or else its id."""
-    graph = _networkx_graph(text, form)
-    labels = [str(label) for _, label in graph.nodes(data="label") if label is not None]
-    by_label = form == "GML" and len(set(labels)) == len(graph)
-    key = _weight_key(graph, weight)
-    default = graph.graph.get("edge_default", {}).get(key, 1)
-    number = {node: index for index, node in enumerate(graph)}
-    # An undirected edge comes once and parallel ones add up, so here both ways can be listed.
-    edges = [
-        (number[source], number[target], attributes.get(key, default))
-        for source, neighbours in graph.adjacency()
-        for target, parallel in neighbours.items()
-        for attributes in parallel.values()
-    ]
-    source, target, weights = np.array(edges, dtype=float).reshape(-1, 3).T
-    return Listing(
-        form,
-        typed_ids(labels if by_label else map(str, graph)),
-        source.astype(np.int64),
-        target.astype(np.int64),
-        None if key is None else weights,
-        graph.is_directed(),
-        () if key is None else (f"weights from {key!r}",),
-    )
+def parse_dimacs(text: str, options: Options) -> Listing:
+    """`e` lines are edges and `a` lines arcs. igraph's reader takes only flow problems."""
+    if not (problem := re.search(r"(?m)^[ \t]*p\s+(\w+)\s+(\d+)\s+(\d+)", text)):
+        raise ValueError("not valid DIMACS: it has no line such as `p edge NODES EDGES`")
+    size, count = check_size(int(problem[2])), int(problem[3])
+    kind = "a" if re.search(r"(?m)^[ \t]*a\s", text) else "e"
+    lines = re.findall(rf"(?m)^[ \t]*{kind}[ \t](.*)", text)
+    rows = np.loadtxt(lines, ndmin=2) if lines else np.zeros((0, 2))
+    # Files that list each edge both ways count it once or twice.
+    if count not in (len(rows), len(rows) / 2, len(rows) * 2):
+        raise ValueError(f"the file declares {count} edges, but lists {len(rows)}")
+    if rows.shape[1] < 2 or not np.isin(rows[:, :2], np.arange(1, size + 1)).all():
+        raise ValueError(f"an edge's two ends must be nodes from 1 to {size}")
+    if rows.shape[1] > 3 and options.weight is not False:
+        raise ValueError("an arc has several numbers; pass weight=False (--unweighted)")
+    source, target = rows[:, :2].astype(int).T - 1
+    weights = rows[:, 2] if rows.shape[1] == 3 and options.weight is not False else None
+    return Listing("DIMACS", list(range(1, size + 1)), source, target, weights, kind == "a")
 
 
-def _networkx_graph(text: str, form: str) -> Any:
-    import networkx as nx  # slow to load
-
-    try:
-        if form == "GraphML":
-            return nx.parse_graphml(text.lstrip(), force_multigraph=True)
-        # networkx refuses repeated edges unless the file declares them.
-        text = re.sub(r"(?m)^([^\"#\n]*?\bgraph\s*\[)", r"\1 multigraph 1 ", text, count=1)
-        return nx.parse_gml(text, label=None)
-    except RecursionError as error:
-        raise ValueError(f"the {form} is nested too deeply") from error
-    except (nx.NetworkXError, SyntaxError, LookupError, TypeError, AttributeError) as error:
-        raise ValueError(f"not valid {form}: {error}") from error
-
-
-def _weight_key(graph: Any, weight: str | bool | None) -> str | None:
-    keys = {key for *_, attributes in graph.edges(data=True) for key in attributes}
-    keys.update(graph.graph.get("edge_default", {}))
-    if isinstance(weight, str):
-        if weight not in keys:
-            raise ValueError(f"no edge has the attribute {weight!r}; they have {sorted(keys)}")
-        return weight
-    known = (key for name in ("weight", "value") for key in sorted(keys) if key.lower() == name)
-    return None if weight is False else next(known, None)
-
-
-def parse_grid_map(text: str) -> Listing:
+def parse_grid_map(text: str, options: Options) -> Listing:
     """A MovingAI map, with or without its header. Free cells join their four neighbours."""
     lines = text.rstrip("\n").split("\n")
     start = next((row + 1 for row, line in enumerate(lines) if line.strip().lower() == "map"), 0)

@@ -1,9 +1,9 @@
 """A graph as a file gave it, under the file's own node ids."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 import torch
@@ -11,9 +11,20 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 from torch import Tensor
 
-from symtorch.graph.adjacency import Ids, adjacency, sources
+from symtorch.graph.adjacency import MAX_NODES, Ids, adjacency, sources
 
 _INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")
+
+
+class Options(NamedTuple):
+    """What the user has said of a file; see ``read_graph``."""
+
+    directed: bool | None = None
+    header: bool | None = None
+    weight: str | int | None = None
+    format: str | None = None
+    columns: Sequence[str | int] | None = None
+    decimal: str | None = None
 
 
 class Listing(NamedTuple):
@@ -28,6 +39,15 @@ class Listing(NamedTuple):
     notes: tuple[str, ...] = ()
     pos: NDArray | None = None
     lines: list[int] | None = None
+
+    def both_ways(self, undirected: NDArray | bool = True) -> Self:
+        """With the way back added for undirected edges that were each listed once."""
+        back = (self.source != self.target) & undirected
+        return self._replace(
+            source=np.concatenate([self.source, self.target[back]]),
+            target=np.concatenate([self.target, self.source[back]]),
+            weight=None if self.weight is None else np.append(self.weight, self.weight[back]),
+        )
 
 
 @dataclass(frozen=True)
@@ -82,6 +102,13 @@ def assemble(listing: Listing, directed: bool | None) -> GraphFile:
         read_as=", ".join([listing.form, direction, weighting, *listing.notes]),
         pos=None if listing.pos is None else torch.as_tensor(listing.pos, dtype=torch.float32),
     )
+
+
+def check_size(nodes: int) -> int:
+    """Refuse a declared number of nodes before anything of that size is built."""
+    if nodes > MAX_NODES:
+        raise ValueError(f"{nodes:,} nodes are more than the limit of {MAX_NODES:,}")
+    return nodes
 
 
 def typed_ids(names: Iterable[str]) -> list[int] | list[str]:

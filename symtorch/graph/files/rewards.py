@@ -7,18 +7,23 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
-from symtorch.graph.files.text import Table, as_whole, is_number, text_of
+from symtorch.graph.files.table import Row, Table, plain, read_table
+from symtorch.graph.files.text import as_whole, text_of
+
+_NODE = ("node", "nodeid", "vertex", "state", "cell", "name", "id")
+_REWARD = ("reward", "rewards", "r", "value")
 
 
-def read_rewards(path: str | PathLike[str], node_id: Sequence[int | str] | Tensor) -> Tensor:
+def read_rewards(
+    path: str | PathLike[str], node_id: Sequence[int | str] | Tensor, decimal: str | None = None
+) -> Tensor:
     """The (n,) float64 rewards, in the order of a graph's ``node_id``. A node not listed gets 0."""
     ids = node_id.tolist() if isinstance(node_id, Tensor) else node_id
     number = {str(name): index for index, name in enumerate(ids)}
     with text_of(Path(path)) as text:
-        table, node_column, reward_column = _body(Table.parse(text), number)
+        table = read_table(text, None, _names_a_reward, number)
+        node_column, reward_column = _columns(table)
         line_of: dict[int, int] = {}
-        if isinstance(ids[0], str):
-            table.refuse_comments_that_may_be_rows()
         for cell, line in zip(table.column(node_column), table.lines, strict=True):
             name = cell if cell in number else as_whole(cell)
             if name not in number:
@@ -26,23 +31,25 @@ def read_rewards(path: str | PathLike[str], node_id: Sequence[int | str] | Tenso
             if (first := line_of.setdefault(number[name], line)) != line:
                 raise ValueError(f"line {line}: node {name!r} already has a reward on line {first}")
         rewards = torch.zeros(len(ids), dtype=torch.float64)
-        rewards[list(line_of)] = torch.from_numpy(table.numbers(reward_column))
+        rewards[list(line_of)] = torch.from_numpy(table.numbers(reward_column, decimal))
         return rewards
 
 
-def _body(table: Table, nodes: dict[str, int]) -> tuple[Table, int, int]:
-    """The rows below any title and header, and the columns of the node and of the reward."""
-    start, width = 0, max(table.width, 2)
-    for row in table.rows:
-        if row[0] in nodes or is_number(row[0]) or (len(row) == width and is_number(row[-1])):
-            break
-        start += 1
-    titles = [title.lower() for title in table.rows[start - 1]] if start else []
-    table = table.after(start)
-    if "reward" not in titles or len(titles) != width:
-        table.require_width(2, 2)
-        return table, 0, 1
-    others = [index for index, title in enumerate(titles) if title not in ("", "reward")] or [0]
-    node = titles.index("node") if "node" in titles else others[0]
-    table.require_width(max(node, titles.index("reward")) + 1, width)
-    return table, node, titles.index("reward")
+def _names_a_reward(row: Row) -> bool:
+    names = set(plain(row))
+    return bool(names.intersection(_REWARD) and names.intersection(_NODE))
+
+
+def _columns(table: Table) -> tuple[int, int]:
+    """Those of the node and of the reward: as the titles say, and else in that order."""
+    names, count = table.names, len(table.columns)
+    known = [
+        next((names.index(x) for x in usual if x in names), None) for usual in (_NODE, _REWARD)
+    ]
+    others = [i for i in range(count) if i not in known and (count == 2 or not names or names[i])]
+    if len(others) < known.count(None) or (known[1] is None and len(others) > known.count(None)):
+        raise ValueError(
+            f"line {table.lines[0]}: expected 2 columns, or the titles `node` and `reward`"
+        )
+    node, reward = (others.pop(0) if index is None else index for index in known)
+    return node, reward
