@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from symtorch.symmetry import CallableSymmetry as CallableSymmetry
     from symtorch.symmetry import FiniteSymmetry as FiniteSymmetry
     from symtorch.symmetry import ParameterisedSymmetry as ParameterisedSymmetry
+    from symtorch.symmetry import Quotient as Quotient
     from symtorch.symmetry import Spaces as Spaces
     from symtorch.symmetry import Symmetry as Symmetry
     from symtorch.symmetry import SymmetryError as SymmetryError
@@ -36,6 +37,7 @@ _HOMES = {
     "CallableSymmetry": "symmetry",
     "FiniteSymmetry": "symmetry",
     "ParameterisedSymmetry": "symmetry",
+    "Quotient": "symmetry",
     "Spaces": "symmetry",
     "Symmetry": "symmetry",
     "SymmetryError": "symmetry",
@@ -55,6 +57,16 @@ register(
     "symtorch/PaperCartPole-v0",
     "symtorch.envs.paper_cartpole:PaperCartPole",
     max_episode_steps=1000,
+)
+# These two thresholds lie within a tenth of the returns of the policies in tests/envs.
+register(
+    "symtorch/Dispatch-v0",
+    "symtorch.envs.dispatch:Dispatch",
+    max_episode_steps=50,
+    reward_threshold=-60.0,
+)
+register(
+    "symtorch/Reach-v0", "symtorch.envs.reach:Reach", max_episode_steps=30, reward_threshold=-7.0
 )
 register("symtorch/Graph-v0", "symtorch.envs.graph_mdp:GraphMDP", max_episode_steps=100)
 

@@ -1,7 +1,8 @@
 """Gymnasium: an environment as it looks through the elements of a symmetry."""
 
 from abc import ABC, abstractmethod
-from typing import Any
+from collections.abc import Collection, Mapping
+from typing import Any, NoReturn
 
 import gymnasium
 import numpy as np
@@ -10,7 +11,7 @@ from gymnasium.utils import RecordConstructorArgs
 from torch import Tensor
 
 from symtorch.masks import MASK_KEY
-from symtorch.symmetry import Symmetry, SymmetryError
+from symtorch.symmetry import Quotient, Spaces, Symmetry, SymmetryError
 from symtorch.symmetry.spaces import split, to_arrays, to_tensors
 
 
@@ -109,6 +110,53 @@ class MirrorEnv(_MappedEnv, RecordConstructorArgs):
 
     def _undo_action(self, action: Any) -> Any:
         return self.symmetry.undo_action(self.element, action, self._shown)
+
+
+class QuotientEnv(_MappedEnv, RecordConstructorArgs):
+    """Shows the agent one representative of each orbit, and maps its action back.
+
+    Each observation has its own frame, in which its mask is shown and its action is taken, so any
+    trainer's returns are right over any number of steps. Rewards and rendering stay as they are.
+
+    Args:
+        env: The environment that the symmetry was built for.
+        symmetry, keep, frame: As for `Quotient`.
+
+    Attributes:
+        quotient: The `Quotient`, which also serves a trained policy outside this wrapper.
+    """
+
+    def __init__(
+        self,
+        env: gymnasium.Env[Any, Any],
+        symmetry: Symmetry,
+        keep: Collection[str] = (),
+        frame: Mapping[str, Any] | None = None,
+    ) -> None:
+        RecordConstructorArgs.__init__(self, symmetry=symmetry, keep=keep, frame=frame)
+        super().__init__(env, symmetry)
+        self.quotient = Quotient(symmetry, keep, frame)
+        self.observation_space, self.action_space = Spaces.of(self.quotient)
+        if env.has_wrapper_attr("compute_reward"):
+            self.compute_reward = _refuse_hindsight
+
+    def _map_obs(self, obs: Any) -> Any:
+        shown, self._element = self.quotient(obs)
+        return shown
+
+    def _map_mask(self, mask: Tensor) -> Tensor:
+        return self.quotient.mask_to_frame(self._element, mask)
+
+    def _undo_action(self, action: Any) -> Any:
+        return self.quotient.action_from_frame(self._element, action)
+
+
+def _refuse_hindsight(*_: Any, **__: Any) -> NoReturn:
+    raise SymmetryError(
+        "hindsight replay (HER) cannot relabel the observations of a QuotientEnv: each has its own "
+        "frame, which may depend on the goal. Store raw observations, relabel them, and then map "
+        "them with `Quotient`"
+    )
 
 
 def _checked(symmetry: Symmetry, element: Tensor) -> Tensor:

@@ -4,5 +4,13 @@ from symtorch.nn.average import GroupAverage, mirror_loss
 from symtorch.nn.linear import EquivariantLinear
 from symtorch.nn.mlp import EquivariantMLP
 from symtorch.nn.normalise import SymmetricNorm
+from symtorch.nn.sets import SetNetwork
 
-__all__ = ["EquivariantLinear", "EquivariantMLP", "GroupAverage", "SymmetricNorm", "mirror_loss"]
+__all__ = [
+    "EquivariantLinear",
+    "EquivariantMLP",
+    "GroupAverage",
+    "SetNetwork",
+    "SymmetricNorm",
+    "mirror_loss",
+]

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import lru_cache
 from typing import Any, Literal, get_args
 
 import numpy as np
@@ -10,8 +11,10 @@ from gymnasium.spaces import Box, flatdim
 from torch import Tensor
 
 from symtorch.symmetry import FiniteSymmetry, Symmetry, SymmetryError
+from symtorch.symmetry.composed.group import as_composed
 from symtorch.symmetry.maps import LeafMap, SignedPermutation, concatenate, identity, tile
 from symtorch.symmetry.spaces import leaves
+from symtorch.symmetry.table import Table
 from symtorch.text import suggest
 
 Kind = Literal["obs", "action", "value", "logits", "std"]
@@ -24,7 +27,8 @@ def require_generators(symmetry: Symmetry, user: str) -> FiniteSymmetry:
     """Refuse a symmetry whose maps cannot be built into weights."""
     symmetry.require_symmetric_rewards(user)
     if not isinstance(symmetry, FiniteSymmetry):
-        raise SymmetryError(f"{user} needs a finite group, declared by `generators`")
+        advice = "; SetNetwork takes a permutation, and Quotient a rotation or translation"
+        raise SymmetryError(f"{user} needs a finite group, declared by `generators` alone{advice}")
     return symmetry
 
 
@@ -89,3 +93,27 @@ def pooling_matrix(maps: Sequence[LeafMap]) -> Tensor:
     for _ in range(len(linked).bit_length()):
         linked = ((linked + linked.T) @ linked > 0).double()
     return linked / linked.sum(1, keepdim=True)
+
+
+class Pool:
+    """Replaces each entry of vectors `(*batch, size)` by the mean of those with the same label."""
+
+    def __init__(self, labels: np.ndarray) -> None:
+        _, compact, counts = np.unique(labels, return_inverse=True, return_counts=True)
+        self._labels, self._counts = Table(compact), Table(counts)
+
+    def __call__(self, x: Tensor) -> Tensor:
+        labels, counts = self._labels.on(x.device, torch.int64), self._counts.on(x.device, x.dtype)
+        totals = x.new_zeros(*x.shape[:-1], len(counts)).index_add(-1, labels, x)
+        return (totals / counts).index_select(-1, labels)
+
+
+def share_std(symmetry: Symmetry, log_std: Tensor) -> Tensor:
+    """Give one value to the entries of a flat action that the group exchanges or mixes."""
+    return _action_pool(symmetry)(log_std)
+
+
+@lru_cache(maxsize=16)
+def _action_pool(symmetry: Symmetry) -> Pool:
+    group = as_composed(symmetry)
+    return Pool(group.links[group.obs_size :])

@@ -7,6 +7,7 @@ from symtorch.symmetry.continuous import rotation, scaling, translation
 from symtorch.symmetry.custom import CallableSymmetry, ParameterisedSymmetry
 from symtorch.symmetry.declaration import load_symmetry
 from symtorch.symmetry.finite import FiniteSymmetry
+from symtorch.symmetry.quotient import Quotient
 from symtorch.symmetry.spaces import Spaces, SymmetryError
 
 __all__ = [
@@ -17,6 +18,7 @@ __all__ = [
     "FiniteSymmetry",
     "NoKnownSymmetry",
     "ParameterisedSymmetry",
+    "Quotient",
     "Spaces",
     "Symmetry",
     "SymmetryError",

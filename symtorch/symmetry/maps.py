@@ -108,16 +108,20 @@ def check_matrix_size(size: int) -> None:
         raise SymmetryError(f"a matrix on {size} entries is past the limit of {MAX_MATRIX_SIZE}")
 
 
+def reach(leaf_map: LeafMap, low: np.ndarray, high: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The bounds of the image of a box."""
+    if isinstance(leaf_map, SignedPermutation):
+        ends = leaf_map(np.stack([low, high]))
+        return ends.min(0), ends.max(0)
+    used = np.abs(leaf_map.matrix) > 1e-12
+    ends = leaf_map.matrix * np.where(used, np.stack([low, high])[:, None], 0)
+    return ends.min(0).sum(1) + leaf_map.offset, ends.max(0).sum(1) + leaf_map.offset
+
+
 def check_stays_inside(leaf_map: LeafMap, leaf: Any, name: str) -> None:
     """Refuse a map that takes some point of a Box or MultiBinary out of it."""
     low, high = bounds(leaf)
-    if isinstance(leaf_map, SignedPermutation):
-        ends = leaf_map(np.stack([low, high]))
-        lowest, highest = ends.min(0), ends.max(0)
-    else:
-        used = np.abs(leaf_map.matrix) > 1e-12
-        ends = leaf_map.matrix * np.where(used, np.stack([low, high])[:, None], 0)
-        lowest, highest = (end.sum(1) + leaf_map.offset for end in (ends.min(0), ends.max(0)))
+    lowest, highest = reach(leaf_map, low, high)
     slack = 1e-6 * np.abs(np.nan_to_num([low, high], posinf=0, neginf=0)).max(0)
     for index in np.flatnonzero((lowest < low - slack) | (highest > high + slack))[:1]:
         raise SymmetryError(

@@ -85,6 +85,16 @@ def _join(space: Space[Any], parts: Iterator[Any]) -> Any:
     return value if isinstance(space, spaces.Dict) else tuple(value.values())
 
 
+def with_leaves(space: Space[Any], new: Iterator[Any]) -> Space[Any]:
+    """A space that is nested like `space`, of the next leaves from `new`."""
+    if (parts := children(space)) is None:
+        return next(new)
+    built = {key: with_leaves(part, new) for key, part in parts.items()}
+    if isinstance(space, spaces.Dict):
+        return spaces.Dict(list(built.items()))
+    return spaces.Tuple(built.values())
+
+
 def to_tensors(space: Space[Any], value: Any, device: torch.device | str | None = None) -> Any:
     """A value of arrays, numbers or tensors as a value of tensors; memory may be shared."""
     return join(space, (_to_tensor(part, device) for part in split(space, value)))
@@ -121,6 +131,11 @@ def leading_shape(tensor: Tensor, shape: tuple[int, ...]) -> torch.Size:
     if count < 0 or tensor.shape[count:] != shape:
         raise SymmetryError(f"expected a shape that ends in {shape}, got {tuple(tensor.shape)}")
     return tensor.shape[:count]
+
+
+def is_real(leaf: Any) -> bool:
+    """Whether this leaf is a Box of floating-point numbers."""
+    return isinstance(leaf, spaces.Box) and np.issubdtype(leaf.dtype, np.floating)
 
 
 def is_categorical(leaf: Space[Any]) -> bool:

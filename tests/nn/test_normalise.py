@@ -3,7 +3,9 @@ import torch
 from torch.testing import assert_close
 from torch.utils._pytree import tree_map
 
+from symtorch import FiniteSymmetry, Spaces
 from symtorch.nn import SymmetricNorm
+from tests.composed_cases import COMPOSED, SETS, reals
 from tests.symmetry_cases import CASES, GENERATED, sample
 
 MIRROR = CASES["vector"].symmetry
@@ -32,12 +34,34 @@ def test_normalising_commutes_with_the_group_before_and_after_an_update(name):
         norm.update(obs)
 
 
-def test_a_family_of_rotations_gives_its_plane_nearly_one_scale():
-    norm = SymmetricNorm(CASES["rotation"].symmetry)
-    norm.update(lopsided(500, 3))
-    scale, shift = norm.moments["0"].scale, norm.moments["0"].shift
-    assert scale[0].item() == pytest.approx(scale[1].item(), rel=0.05)
-    assert shift[:2].abs().max() < 0.05
+@pytest.mark.parametrize("name", [*SETS, "arms", "spacecraft", "car", "swarm"])
+def test_normalising_commutes_with_permutations_and_rotations(name):
+    symmetry = COMPOSED[name].load()
+    norm, obs = SymmetricNorm(symmetry), sample(symmetry.observation_space, 6)
+    norm.update(tree_map(lambda x: x * lopsided(*x.shape) if x.is_floating_point() else x, obs))
+    for part_name, part in symmetry.parts().items():
+        if not part_name.startswith("translation"):
+            element = part.draw((6,), torch.Generator().manual_seed(0))
+            assert_close(norm(part.map_obs(element, obs)), part.map_obs(element, norm(obs)))
+
+
+def test_rows_share_the_statistics_of_all_of_them():
+    norm, obs = SymmetricNorm(SETS["servers"].load()), lopsided(50, 8).view(50, 4, 2)
+    norm.update(obs)
+    expected = (obs - obs.mean((0, 1))) / obs.std((0, 1), correction=0)
+    assert_close(norm(obs), expected)
+    assert_close(norm(obs[:, :3]), expected[:, :3])
+
+
+def test_offsets_small_scales_and_constants_all_come_out_right():
+    norm = SymmetricNorm(FiniteSymmetry(Spaces(reals(4), reals(1))))
+    noise = lopsided(1000, 1).double()
+    obs = torch.cat([noise / 100 + 1e7, noise * 1e-4, 0 * noise + 1e7 + 0.1, noise * 1e-17], 1)
+    for part in obs.split(7):
+        norm.update(part)
+    standard = (noise - noise.mean()) / noise.std(correction=0)
+    assert_close(norm(obs), standard * torch.tensor([1, 1, 0, 0]), atol=1e-5, rtol=0)
+    assert norm(obs + 0.5)[0, 2:].tolist() == pytest.approx([0.5, 0.5])
 
 
 def test_a_constant_entry_is_divided_by_the_least_std():

@@ -88,6 +88,12 @@ def linked(size: int, maps: Iterable[Affine]) -> np.ndarray:
     return sparse.csgraph.connected_components(links[:size, :size], directed=False)[1]
 
 
+def moved(size: int, maps: Iterable[Affine]) -> np.ndarray:
+    """A mask of the entries that some of the maps change."""
+    same = taking(np.arange(size))
+    return sum((abs(each - same).sum(1)[:size] for each in maps), np.zeros(size)) > 1e-9
+
+
 def carry(tuples: np.ndarray, copies: np.ndarray) -> np.ndarray:
     """Tuples of entries `(count, width)` in a new layout, each once, in order.
 

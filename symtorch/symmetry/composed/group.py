@@ -157,6 +157,16 @@ class ComposedSymmetry(Symmetry):
         size = sum(map(flatdim, spaces))
         return self._carried(spaces, copies, [rows.carried(copies, size) for rows in self.sets])
 
+    def moved(self, with_finite: bool = True) -> np.ndarray:
+        """A mask of the entries that the factors move, and by default the generators too."""
+        mask = self.finite_moved() if with_finite else np.zeros(self.size, bool)
+        for factor in self.factors:
+            mask[factor.moved] = True
+        return mask
+
+    def finite_moved(self) -> np.ndarray:
+        return affine.moved(self.size, map(affine.from_joint, self.finite_part.generators))
+
     @cached_property
     def links(self) -> np.ndarray:
         """A label for each entry, which is shared by those that the group exchanges or mixes."""
@@ -205,6 +215,15 @@ class ComposedSymmetry(Symmetry):
             )
         leading_shape(values, (self.size - self.obs_size,))
         return _run(self._on_action_indexed, element, values, undo)
+
+
+def as_composed(symmetry: Symmetry) -> ComposedSymmetry:
+    """Any declared group in this form, in which generators alone have no factors."""
+    if isinstance(symmetry, ComposedSymmetry):
+        return symmetry
+    if symmetry.finite_part is None:
+        raise SymmetryError("this needs a declared group, not your own functions")
+    return ComposedSymmetry(symmetry.finite_part, [], symmetry.frame, symmetry.tolerance)
 
 
 # Factors, each with the part of an element that holds its parameters.

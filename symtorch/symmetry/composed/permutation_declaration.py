@@ -67,7 +67,15 @@ def _stretch(selection: Selection, piece: Any) -> tuple[np.ndarray, list[int]]:
         raise SymmetryError(
             f"{where} needs `axis`: the one along which the rows of {leaf.shape} lie"
         )
-    layout = selection.layout(fields)
+    # Names are usually those of the columns, so they need fit the rows only where they are used.
+    items = [
+        x
+        for key in ("rows", "fixed", "start")
+        for row in as_list(fields.get(key, []))
+        for x in as_list(row)
+    ]
+    named = any(isinstance(item, str) and not _is_all(item) for item in items)
+    layout = (selection if named else selection._replace(names=None)).layout(fields)
     blocks, fixed = _blocks(layout.axis, fields)
     table = layout.tuples(blocks).reshape(layout.outer, len(blocks), -1).swapaxes(0, 1)
     table = table.reshape(len(blocks), -1)

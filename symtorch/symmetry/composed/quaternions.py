@@ -36,7 +36,7 @@ def from_matrix(matrix: Tensor) -> Tensor:
     outer = (matrix.unsqueeze(-3) * _TURN.on(matrix.device, matrix.dtype)).sum((-2, -1))
     outer = outer.unflatten(-1, (4, 4)) + torch.eye(4, dtype=matrix.dtype, device=matrix.device)
     longest = outer.diagonal(dim1=-2, dim2=-1).argmax(-1)
-    q = outer.take_along_dim(longest[..., None, None], -2).squeeze(-2)
+    q = outer.gather(-2, longest[..., None, None].expand(*longest.shape, 1, 4)).squeeze(-2)
     return q / q.norm(dim=-1, keepdim=True)
 
 

@@ -1,16 +1,16 @@
 """The same rows, more or fewer of them: what lets a policy for 10 servers act on 100."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from itertools import groupby, pairwise
 from typing import Any, Self
 
 import numpy as np
-from gymnasium import Space, spaces
+from gymnasium import spaces
 
 from symtorch.symmetry.composed.affine import leaf_starts
 from symtorch.symmetry.composed.factors import Rows
-from symtorch.symmetry.spaces import Spaces, SymmetryError, categories, children, leaves
+from symtorch.symmetry.spaces import Spaces, SymmetryError, categories, leaves, with_leaves
 
 Shape = tuple[int, ...]
 
@@ -43,7 +43,7 @@ class Resizing:
         built, likes, new_rows = zip(*(cut.resized(before, after) for cut in cuts), strict=True)
         _require_shapes(built, shapes)
         remaining = iter(built)
-        self.spaces = Spaces(*(_rebuilt(space, remaining.__next__) for space in old))
+        self.spaces = Spaces(*(with_leaves(space, remaining) for space in old))
         self.like = np.concatenate([at + start for at, start in zip(likes, starts, strict=False)])
         new, row = labels[self.like], np.concatenate(new_rows)
         self.sets, self.copies = [], np.full((max(after, default=1), len(labels)), -1)
@@ -150,12 +150,3 @@ def _require_shapes(built: Sequence[Any], shapes: Sequence[Shape]) -> None:
 
 def _shape(leaf: Any) -> Shape:
     return (int(leaf.n),) if isinstance(leaf, spaces.Discrete) else tuple(leaf.shape) or (1,)
-
-
-def _rebuilt(space: Space[Any], next_leaf: Callable[[], Any]) -> Space[Any]:
-    if (parts := children(space)) is None:
-        return next_leaf()
-    built = [(key, _rebuilt(part, next_leaf)) for key, part in parts.items()]
-    return (
-        spaces.Dict(built) if isinstance(space, spaces.Dict) else spaces.Tuple(dict(built).values())
-    )

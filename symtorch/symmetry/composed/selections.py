@@ -4,12 +4,12 @@ from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
-from gymnasium.spaces import Box, Discrete, MultiDiscrete
+from gymnasium.spaces import Discrete, MultiDiscrete
 
 from symtorch.symmetry.composed.affine import leaf_starts
 from symtorch.symmetry.leaf_declaration import Layout
 from symtorch.symmetry.notation import as_list, keyed, per_leaf
-from symtorch.symmetry.spaces import Spaces, SymmetryError, bounds, leaves
+from symtorch.symmetry.spaces import Spaces, SymmetryError, bounds, is_real, leaves
 
 ROLES = ("obs", "action")
 
@@ -47,7 +47,7 @@ class Selection(NamedTuple):
 
     def real_bounds(self) -> np.ndarray:
         """`(2, entries)`, of a leaf that can move by any amount."""
-        if not (isinstance(self.leaf, Box) and np.issubdtype(self.leaf.dtype, np.floating)):
+        if not is_real(self.leaf):
             raise SymmetryError(
                 f"{self.where} must be a floating-point Box to move by any amount: {self.leaf}"
             )

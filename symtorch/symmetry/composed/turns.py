@@ -156,7 +156,8 @@ class Tuples:
     """Entries `(count, width)` of vectors, read as `(*batch, width, count)`, which vectorises."""
 
     def __init__(self, entries: np.ndarray) -> None:
-        self.shape, self._entries = entries.T.shape, Table(entries.T.ravel())
+        self.count, self.shape = len(entries), entries.T.shape
+        self._entries = Table(entries.T.ravel())
 
     def read(self, x: Tensor) -> Tensor:
         return x.index_select(-1, self._entries.on(x.device, torch.int64)).unflatten(-1, self.shape)
