@@ -65,9 +65,9 @@ def parse_graphml(text: str, options: Options) -> Listing:
     _require_one_graph(len(root.findall(f"{space}graph")))
     edges, mirrored = [], []
     for graph in root.iter(f"{space}graph"):
-        default = "true" if graph.get("edgedefault") == "directed" else "false"
+        direction = "true" if graph.get("edgedefault") == "directed" else "false"
         edges += (own := graph.findall(f"{space}edge"))
-        mirrored += [edge.get("directed", default) not in ("true", "1") for edge in own]
+        mirrored += [edge.get("directed", direction) not in ("true", "1") for edge in own]
     ends = [edge.get(end) for edge in edges for end in ("source", "target")]
     names = dict.fromkeys([node.get("id") for node in root.iter(f"{space}node")] + ends)
     if None in names:

@@ -5,7 +5,6 @@ import math
 import re
 from collections import Counter
 from collections.abc import Callable, Container
-from itertools import zip_longest
 from typing import NamedTuple
 
 import numpy as np
@@ -99,10 +98,14 @@ def read_table(
     above = tuple(re.findall(r"[^\s#%,;|]+", comments.get(min(rows) - 1, "")))
     if header is not False and not titles and len(above) == width and are_titles(above):
         titles = above  # as SNAP and numpy.savetxt write them
-    columns = zip_longest(titles or ("",) * width, *rows.values(), fillvalue="")
+    columns = [
+        [row[index] if index < len(row) else "" for row in (titles, *rows.values())]
+        for index in range(len(titles) or width)
+    ]
     filled = [column for column in columns if any(column)]
     titles = tuple(column[0] for column in filled) if titles else ()
-    return Table(titles, [each[1:] for each in filled], list(rows), [*comments.values()], delimiter)
+    cells = [tuple(column[1:]) for column in filled]
+    return Table(titles, cells, list(rows), list(comments.values()), delimiter)
 
 
 def plain(titles: Row) -> list[str]:
