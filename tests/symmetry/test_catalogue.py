@@ -1,6 +1,7 @@
 import shutil
 import subprocess
 import sys
+from copy import deepcopy
 from functools import partial
 
 import gymnasium
@@ -18,6 +19,7 @@ from symtorch.symmetry import NoKnownSymmetry
 from symtorch.symmetry.spaces import to_tensors
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*out of date")
+HIGHWAY, KINEMATICS = "highway_env:highway-fast-v0", {"type": "Kinematics"}
 WHOLE = {"exclude_current_positions_from_observation": False}
 
 
@@ -27,6 +29,7 @@ WHOLE = {"exclude_current_positions_from_observation": False}
         *((each, {}) for each in ("CartPole-v1", "Acrobot-v1", "Pendulum-v1", "Walker2d-v5")),
         *((f"{name}-v{n}", {}) for name in ("Reacher", "Swimmer", "Ant") for n in (4, 5)),
         *((each, WHOLE) for each in ("Swimmer-v5", "Walker2d-v5", "Ant-v5")),
+        ("Ant-v5", {"contact_force_range": (-np.inf, np.inf)}),
         ("Ant-v4", {"use_contact_forces": True}),
     ],
 )
@@ -79,6 +82,92 @@ def test_a_transposed_minigrid_world_plays_as_the_map_says(name):
             tensors = partial(to_tensors, env.observation_space)
             torch.testing.assert_close(symmetry.map_obs(1, tensors(obs)), tensors(seen))
             assert outcome == mapped_outcome
+
+
+def mirror_minatar(game, name):
+    """Reflect a game's own state, which holds more than the observation shows."""
+    if name == "Freeway":
+        for car in game.cars:
+            car[0], car[3] = (8 - car[0]) % 10, -car[3]
+    elif name == "SpaceInvaders":
+        game.pos, game.alien_dir = 9 - game.pos, -game.alien_dir
+        for plane in game.alien_map, game.f_bullet_map, game.e_bullet_map:
+            plane[:] = plane[:, ::-1].copy()
+    elif name == "Asterix":
+        game.player_x = 9 - game.player_x
+        for thing in filter(None, game.entities):
+            thing[0], thing[2] = 9 - thing[0], not thing[2]
+    else:
+        game.sub_x, game.sub_or = 9 - game.sub_x, not game.sub_or
+        for thing in game.f_bullets + game.e_bullets + game.e_fish + game.e_subs + game.divers:
+            thing[0], thing[2] = 9 - thing[0], not thing[2]
+
+
+class MirroredLuck(np.random.RandomState):
+    """Draws the other side wherever a game draws one: its first coin, or all eight lanes'."""
+
+    coins = 0
+
+    def rand(self, *shape):
+        self.coins += 1
+        return 1 - super().rand(*shape) if shape or self.coins % 2 else super().rand()
+
+
+@pytest.mark.parametrize("version", [0, 1])
+@pytest.mark.parametrize("name", ["Asterix", "Freeway", "Seaquest", "SpaceInvaders"])
+def test_a_mirrored_minatar_game_plays_as_the_map_says(name, version):
+    env = make_env(f"MinAtar/{name}-v{version}")
+    symmetry, moves, game = known_symmetry(env), env.unwrapped.action_set, env.unwrapped.game.env
+    env.reset(seed=0)
+    luck, wrong, rewards = MirroredLuck(), 0, 0
+    for action in np.random.default_rng(0).integers(len(moves), size=1000):
+        twin = deepcopy(game, {id(game.random): luck})
+        luck.set_state(game.random.get_state())
+        luck.coins = 0
+        mirror_minatar(twin, name)
+        outcome = game.act(moves[action])
+        assert twin.act(moves[symmetry.map_action(1, torch.tensor(action))]) == outcome
+        wrong += (symmetry.map_obs(1, torch.tensor(game.state())).numpy() != twin.state()).any()
+        rewards += outcome[0]
+        if outcome[1]:
+            game.reset()
+    assert rewards > 0 or name == "Freeway"
+    assert wrong <= (3 if name == "SpaceInvaders" else 0)
+
+
+@pytest.mark.parametrize(
+    "name", ["highway-fast-v0", "merge-v1", "roundabout-v1", "intersection-v2"]
+)
+def test_highway_plays_alike_whatever_the_order_of_the_other_cars(name):
+    config = {"observation": KINEMATICS | {"vehicles_count": 4}, "simulation_frequency": 5}
+    env = make_env(f"highway_env:{name}", config=config)
+    symmetry, reordered = known_symmetry(env), False
+    env.reset(seed=0)
+    assert symmetry.order == 6
+    for action in range(3):
+        twin = deepcopy(env.unwrapped)
+        nearby = twin.road.close_objects_to
+        twin.road.close_objects_to = lambda *a, nearby=nearby, **k: nearby(*a, **k)[::-1]
+        (obs, *outcome, _), (seen, *same, _) = env.step(action), twin.step(action)
+        images = symmetry.map_obs(symmetry.elements(), torch.tensor(obs).expand(6, -1, -1))
+        assert outcome == same
+        assert (images.numpy() == seen).all((1, 2)).any()
+        assert (images[:, 0].numpy() == obs[0]).all()
+        reordered |= (obs != seen).any()
+    assert reordered
+
+
+def test_a_permutation_is_carried_through_wrappers_and_vectors():
+    bare = make_env(HIGHWAY)
+    stacked = wrappers.FlattenObservation(wrappers.FrameStackObservation(bare, 2))
+    ours, inner = (
+        known_symmetry(wrappers.TimeAwareObservation(wrappers.TimeLimit(stacked, 9))),
+        known_symmetry(bare),
+    )
+    element, obs = torch.tensor([2, 0, 3, 1]), torch.randn(51)
+    frames = inner.map_obs(element, obs[:50].view(2, 5, 5))
+    assert torch.equal(ours.map_obs(element, obs), torch.cat([frames.flatten(), obs[50:]]))
+    assert known_symmetry(gymnasium.vector.SyncVectorEnv([lambda: bare] * 2)).order == 24
 
 
 @pytest.mark.parametrize(
@@ -144,7 +233,9 @@ def test_every_member_of_a_vector_counts():
         ("Walker2d-v5", {"xml_file": "walker2d.xml"}, "xml_file"),
         ("Ant-v5", {"main_body": 3}, "main_body"),
         ("Ant-v5", {"contact_force_range": (0, 1)}, "contact_force_range"),
-        ("MinAtar/Freeway-v1", {}, "freeway"),
+        ("Ant-v5", {"contact_force_range": (-1, np.inf)}, "contact_force_range"),
+        (HIGHWAY, {"config": {"observation": {"type": "TimeToCollision"}}}, "Kinematics"),
+        (HIGHWAY, {"config": {"observation": KINEMATICS | {"vehicles_count": 2}}}, "below 3"),
         ("MiniGrid-DoorKey-5x5-v0", {}, "wall"),
         ("MiniGrid-FourRooms-v0", {"goal_pos": (2, 3)}, "goal_pos"),
     ],
@@ -168,12 +259,15 @@ def test_subclasses_and_look_alikes_are_not_trusted():
         known_symmetry(type("CartPoleEnv", (gymnasium.Env,), spaces)())
     with pytest.raises(NoKnownSymmetry, match="TimeLimit"):
         known_symmetry(type("TimeLimit", (wrappers.TimeLimit,), {})(CartPoleEnv(), 9))
-    assert known_symmetry(type("Drawn", (CartPoleEnv,), {"render": None})()).order == 2
+    with pytest.raises(NoKnownSymmetry, match="__init__"):
+        known_symmetry(type("Heavy", (CartPoleEnv,), {"__init__": CartPoleEnv.__init__})())
+    since_3_13 = {"__firstlineno__": 1, "__static_attributes__": ()}
+    assert known_symmetry(type("Drawn", (CartPoleEnv,), {"render": None} | since_3_13)()).order == 2
 
 
 def test_a_look_up_imports_no_simulator():
     code = (
         "import sys, gymnasium, symtorch; symtorch.known_symmetry(gymnasium.make('CartPole-v1'));"
-        "sys.exit(bool({'mujoco', 'Box2D', 'minigrid', 'minatar'} & set(sys.modules)))"
+        "sys.exit(bool({'mujoco', 'Box2D', 'minigrid', 'minatar', 'highway_env'} & {*sys.modules}))"
     )
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0

@@ -1,6 +1,7 @@
 """Known symmetries of standard environments. To add one, add a file to `entries/`."""
 
 import pkgutil
+import re
 from contextlib import closing
 from functools import cache
 from importlib import import_module
@@ -9,18 +10,20 @@ from typing import Any
 import gymnasium
 from gymnasium.vector import AsyncVectorEnv, SyncVectorEnv, VectorWrapper
 
+from symtorch.symmetry.base import Symmetry
 from symtorch.symmetry.catalogue import entries
 from symtorch.symmetry.catalogue.entry import Entry, NoKnownSymmetry, class_path
 from symtorch.symmetry.catalogue.wrappers import carry_through
-from symtorch.symmetry.finite import FiniteSymmetry
 from symtorch.symmetry.spaces import Spaces
 
 __all__ = ["NoKnownSymmetry", "known_symmetry"]
 
-_PRESENTATION = {"render", "close", "metadata", "__module__", "__doc__", "__parameters__"}
+_PRESENTATION = {"render", "close", "metadata"}
+# Python adds these to a class's own attributes, and more with each release.
+_BOOKKEEPING = re.compile(r"_abc_impl|__(?!(init|new|[gs]etattr|getattribute)__)\w+__")
 
 
-def known_symmetry(env: Any) -> FiniteSymmetry:
+def known_symmetry(env: Any) -> Symmetry:
     """The catalogue's symmetry of an environment or vector environment, through its wrappers.
 
     Raises:
@@ -38,7 +41,7 @@ def known_symmetry(env: Any) -> FiniteSymmetry:
     return symmetry
 
 
-def _look_up(env: Any) -> FiniteSymmetry:
+def _look_up(env: Any) -> Symmetry:
     if isinstance(env, gymnasium.Wrapper | VectorWrapper):
         return carry_through(env, _look_up(env.env))
     if isinstance(env, SyncVectorEnv):
@@ -51,16 +54,20 @@ def _look_up(env: Any) -> FiniteSymmetry:
     return entry(env)
 
 
-def _look_up_copy(build: Any) -> FiniteSymmetry:
+def _look_up_copy(build: Any) -> Symmetry:
     """The members of an asynchronous vector live in other processes, so build a like one here."""
     with closing(build()) as member:
         return _look_up(member)
 
 
-def _shared(members: list[FiniteSymmetry]) -> FiniteSymmetry:
-    if len({tuple(each.marks()) for each in members}) > 1:
+def _shared(members: list[Symmetry]) -> Symmetry:
+    if len(set(map(_marks, members))) > 1:
         raise NoKnownSymmetry("the members of this vector environment have different symmetries")
     return max(members, key=lambda each: each.tolerance or 0)
+
+
+def _marks(symmetry: Any) -> tuple[Any, ...]:
+    return symmetry.order, *symmetry.parts(), *symmetry.finite_part.marks()
 
 
 def _entry_for(env_class: type) -> Entry:
@@ -68,7 +75,8 @@ def _entry_for(env_class: type) -> Entry:
     changes: list[str] = []
     for ancestor in env_class.__mro__:
         if (entry := _entries().get(class_path(ancestor))) is None:
-            changes += sorted(vars(ancestor).keys() - _PRESENTATION)
+            defined = vars(ancestor).keys() - _PRESENTATION
+            changes += sorted(name for name in defined if not _BOOKKEEPING.fullmatch(name))
         elif changes:
             return (
                 f"as a subclass of {ancestor.__name__} that defines {', '.join(changes[:3])}, it "

@@ -1,15 +1,18 @@
 """Carrying a symmetry through the wrappers whose effect is known. Any other may break it."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 from gymnasium import Wrapper
-from gymnasium.spaces import Dict
+from gymnasium.spaces import Dict, flatdim
 
 from symtorch.symmetry import maps
+from symtorch.symmetry.base import Symmetry
 from symtorch.symmetry.catalogue.entry import NoKnownSymmetry
-from symtorch.symmetry.finite import FiniteSymmetry, JointMap
+from symtorch.symmetry.finite import JointMap
 from symtorch.symmetry.maps import LeafMap, SignedPermutation
 from symtorch.symmetry.spaces import Spaces, bounds, leaves
 
@@ -53,26 +56,43 @@ def without_transparent_wrappers(env: Any) -> Any:
     return env
 
 
-def carry_through(wrapper: Any, inner: FiniteSymmetry) -> FiniteSymmetry:
-    """The symmetry outside `wrapper`, given the one inside it."""
+def carry_through(wrapper: Any, inner: Any) -> Symmetry:
+    """The symmetry outside `wrapper`, given the declared one inside it."""
     name, outer = wrapper_name(wrapper), Spaces.of(wrapper)
     if name in TRANSPARENT or name in _SYMMETRIC:
         return inner
+    only_generators = inner.finite_part is inner
+    if not only_generators and (name in _ACTION or name == "gymnasium.RescaleObservation"):
+        raise _broken(wrapper, "only a finite group is carried through a change of bounds")
     if name in _OBSERVATION and Spaces.of(inner)[0] == _without_text(Spaces.of(wrapper.env)[0]):
-        carry, space = _OBSERVATION[name], inner.observation_space
-        return inner.carried_to(
-            Spaces(_without_text(outer.observation_space), inner.action_space),
-            lambda each: JointMap(carry(wrapper, space, each.obs), each.action),
-        )
+        carry = partial(_OBSERVATION[name], wrapper, inner.observation_space)
+        spaces = Spaces(_without_text(outer.observation_space), inner.action_space)
+        if only_generators:
+            return inner.carried_to(spaces, lambda each: JointMap(carry(each.obs), each.action))
+        return inner.carried_along(spaces, _copies(inner.observation_space, carry))
     if name in _ACTION:
-        carry, space = _ACTION[name], inner.action_space
-        return inner.carried_to(
-            Spaces(inner.observation_space, outer.action_space),
-            lambda each: JointMap(each.obs, carry(wrapper, space, each.action)),
-        )
+        carry = partial(_ACTION[name], wrapper, inner.action_space)
+        spaces = Spaces(inner.observation_space, outer.action_space)
+        return inner.carried_to(spaces, lambda each: JointMap(each.obs, carry(each.action)))
     raise _broken(
         wrapper, _ADVICE.get(name, "declare the map yourself, or run `symtorch discover`")
     )
+
+
+def _copies(space: Any, carry: Callable[[Sequence[LeafMap]], Sequence[LeafMap]]) -> np.ndarray:
+    """`(frames, entries)`: where a wrapper puts each entry of the flat observation, or -1.
+
+    It is read off a map whose offsets number the entries from 1.
+    """
+    sizes = [flatdim(leaf) for leaf in leaves(space).values()]
+    numbers = np.split(np.arange(1, sum(sizes) + 1), np.cumsum(sizes)[:-1])
+    carried = carry([replace(maps.identity(len(each)), offset=each) for each in numbers])
+    entry = np.concatenate([each.offset for each in carried]).astype(int) - 1
+    places = np.argsort(entry, kind="stable")[np.count_nonzero(entry < 0) :]
+    kept = np.unique(entry[places])
+    copies = np.full((len(places) // len(kept), sum(sizes)), -1)
+    copies[:, kept] = places.reshape(len(kept), -1).T
+    return copies
 
 
 def _broken(wrapper: Any, why: str) -> NoKnownSymmetry:

@@ -43,7 +43,7 @@ def ant(env: Any) -> FiniteSymmetry:
     mirror, main_body = SkeletonMirror(env), env.model.body(getattr(env, "_main_body", 1)).id
     if mirror.bodies[main_body] != main_body:
         raise NoKnownSymmetry("Ant has no known symmetry when its main_body is part of one leg")
-    if sum(env._contact_force_range) != 0:
+    if env._contact_force_range[0] != -env._contact_force_range[1]:
         raise NoKnownSymmetry("Ant has no known symmetry when contact_force_range is off centre")
     blocks = [mirror.positions(), mirror.velocities()]
     if bodies := (env.observation_space.shape[0] - sum(map(len, blocks))) // 6:
