@@ -1,6 +1,6 @@
 """Stable-Baselines3 with and without symmetry, at equal steps and updates.
 
-python benchmarks/sb3_study.py [pendulum] [reacher] [reacher-mirror] [cartpole] [--seeds 8]
+python benchmarks/sb3_study.py [pendulum] [reacher] [reacher-mirror] [cartpole] [dispatch] [--seeds 8]
 """
 
 import argparse
@@ -68,6 +68,7 @@ TASKS = {
     "reacher": Task("Reacher-v5", sac, 15_000),
     "reacher-mirror": Task("Reacher-v5", sac, 15_000, REACHER_MIRROR),
     "cartpole": Task("CartPole-v1", ppo, 15_360),
+    "dispatch": Task("symtorch/Dispatch-v0", ppo, 15_360),
 }
 
 

@@ -1,6 +1,6 @@
 """Modules that turn a batch of transitions into symmetric ones."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 from weakref import WeakValueDictionary
 
@@ -23,7 +23,6 @@ from symtorch.episodes import episodes_of, holds_episodes, is_episode
 from symtorch.field_names import USUAL_NAMES
 from symtorch.fields import FieldNames, Fields, Keys
 from symtorch.symmetry.base import Element, Symmetry, align
-from symtorch.symmetry.finite import FiniteSymmetry
 from symtorch.symmetry.representation import Representation
 from symtorch.symmetry.spaces import SymmetryError
 
@@ -36,16 +35,16 @@ class _Plan(NamedTuple):
     Attributes:
         shape: The batch shape of the observations.
         keys: The keys of each role.
-        arrays: The fields with a role that are NumPy arrays.
         tables: Sets of alike fields that a finite group's tables map directly.
         rules: Each other field, with its map and the observations that the map may depend on.
+        arrays: The fields with a role that are NumPy arrays. Stored replay buffers lack this one.
     """
 
     shape: tuple[int, ...]
     keys: Keys
-    arrays: list[Key]
     tables: list[tuple[Representation, list[Key]]]
     rules: list[tuple[Key, Callable[..., Any], list[Key]]]
+    arrays: Sequence[Key] = ()
 
 
 class _Augment(nn.Module):
@@ -79,16 +78,16 @@ class _Augment(nn.Module):
         symmetry, (keys, shape) = self.symmetry, self.fields.find(data, row_dim)
         moving = [key for role, each in keys.items() if role != "unchanged" for key in each]
         arrays = [key for key in moving if isinstance(first_array(lookup(data, key)), np.ndarray)]
-        plan = _Plan(shape, keys, arrays, [], [])
+        plan = _Plan(shape, keys, [], [], arrays)
         obs, state, next_state = keys["obs"] + keys["next_obs"], keys["obs"], keys["next_obs"]
         rules: list[tuple[list[Key], Callable[..., Any], list[Key]]] = [
             (keys["action_indexed"], symmetry.map_action_indexed, state),
             (keys["next_action_indexed"], symmetry.map_action_indexed, next_state),
         ]
-        if isinstance(symmetry, FiniteSymmetry):
+        if (tables := symmetry.finite_part) is symmetry:
             actions = keys["action"] + keys["next_action"]
-            plan.tables.extend((symmetry.obs, each) for each in _alike(data, obs))
-            plan.tables.extend((symmetry.action, each) for each in _alike(data, actions))
+            plan.tables.extend((tables.obs, each) for each in _alike(data, obs))
+            plan.tables.extend((tables.action, each) for each in _alike(data, actions))
         else:
             rules += [
                 (obs, symmetry.map_obs, []),
@@ -149,7 +148,7 @@ def _alike(data: Any, keys: list[Key]) -> list[list[Key]]:
     return [[key] for key in keys]
 
 
-def _relabelled(symmetry: Symmetry, element: Element, data: Any, keys: dict) -> dict[Key, Tensor]:
+def _relabelled(symmetry: Symmetry, element: Tensor, data: Any, keys: Keys) -> dict[Key, Tensor]:
     """The reward and the episode's end, as the user's functions give them for mapped rows."""
     assert symmetry.relabel is not None
     keys = {**keys, "terminated": keys["terminated"] or keys["done"]}
@@ -163,8 +162,10 @@ def _relabelled(symmetry: Symmetry, element: Element, data: Any, keys: dict) -> 
     for role, function in zip(("reward", "terminated"), symmetry.relabel, strict=True):
         label = function(old["obs"], old["action"], old["next_obs"])
         new[role] = label.reshape(old[role].shape).to(old[role].dtype)
-        if symmetry.order is not None:
-            moved = torch.as_tensor(element, device=label.device) != 0
+        if symmetry.can_list:  # The identity's rows keep the labels that the task gave them.
+            identity = symmetry.elements()[0].to(element.device)
+            moved = (element != identity).any(-1) if identity.ndim else element != identity
+            moved = moved.to(label.device)
             new[role] = new[role].where(align(moved, old[role].ndim), old[role])
     if keys["done"] and keys["done"] != keys["terminated"]:
         cut_short = old.get("truncated", old["done"].bool() & ~old["terminated"].bool())
@@ -251,21 +252,22 @@ class OrbitAugment(_Augment):
     """Map a batch by every element: `order` blocks of rows, with the originals first.
 
     Block `g` holds element `g`'s image of every row. The arguments are those of `RandomAugment`,
-    and the group must be finite.
+    and the group must be small enough to list.
     """
 
     def __init__(
         self, symmetry: Symmetry, fields: FieldNames | None = None, *, row_dim: int = 0
     ) -> None:
         super().__init__(symmetry, fields, row_dim)
-        self.order = symmetry.require_finite("OrbitAugment")
+        self.order = symmetry.require_listed("OrbitAugment")
+        self._elements = symmetry.elements()
 
     def forward(self, batch: Any) -> Any:
         """Augment `batch`, from `(rows, ...)` to `(order * rows, ...)`.
 
         One episode or several become a list, `order` times as long.
         """
-        elements, dim = torch.arange(self.order), self.row_dim
+        elements, dim = self._elements, self.row_dim
         if (plan := self._plan_for(batch)) is None:
             episodes = list(episodes_of(batch))
             return [self._map_episode(each, element) for element in elements for each in episodes]

@@ -256,7 +256,7 @@ class _Categories(LeafAction):
     def __init__(self, maps: Sequence[SignedPermutation], leaf: Any) -> None:
         super().__init__(len(maps), leaf.shape)
         self.leaf = leaf
-        starts, _ = categories(leaf)
+        starts, counts = categories(leaf)
         self.start = int(starts[0])
         self.to_slot = Table(slot_offsets(leaf))
         destinations = np.stack([np.argsort(each.source) for each in maps])
@@ -264,16 +264,8 @@ class _Categories(LeafAction):
         self.by_element = Table(destinations)
         # Slot by slot, so that a value outside the space falls outside the table.
         self.by_slot = Table(destinations.T.ravel())
-        self._place_components()
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
-        self._place_components()
-
-    def _place_components(self) -> None:
-        """A component's slots are consecutive, so its last slot's image tells its new place."""
-        destinations, ends = self.by_element.values.numpy(), categories(self.leaf)[1].cumsum()
-        self.component_source = Table(destinations[:, ends - 1].argsort())
+        # A component's slots are consecutive, so its last slot's image tells its new place.
+        self.component_source = Table(destinations[:, counts.cumsum() - 1].argsort())
 
     def _map(self, element: Tensor, xs: Sequence[Tensor]) -> Sequence[Tensor]:
         if self.shape:

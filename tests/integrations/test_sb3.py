@@ -5,17 +5,19 @@ import numpy as np
 import pytest
 import torch
 from gymnasium.spaces import Box, Dict
+from sb3_contrib import MaskablePPO
 from stable_baselines3 import A2C, DQN, PPO, SAC, TD3, HerReplayBuffer
 from stable_baselines3.common.buffers import ReplayBuffer
 from stable_baselines3.common.env_util import make_vec_env
 from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
-from stable_baselines3.common.vec_env import VecFrameStack, VecNormalize
+from stable_baselines3.common.vec_env import VecCheckNan, VecFrameStack, VecNormalize
 from torch.testing import assert_close
 from torch.utils._pytree import tree_map
 
 import symtorch
 from symtorch.integrations.sb3 import EquivariantPolicy, SymmetricVecNormalize, augment_replay
 from tests import symmetry_cases as cases
+from tests.composed_cases import SETS
 from tests.symmetry_cases import CASES, cyclic, each_part
 
 ROWS = 32
@@ -28,6 +30,10 @@ ARMS = (
 )
 TASKS = CASES | {
     "picture": cyclic(PICTURE, cases.COMPASS),
+    "negative": cyclic(
+        (cases.picture(4, 6, 1), {"flip": 1, "reflect": "all"}, lambda x: 255 - x[:, ::-1]),
+        cases.LEFT_RIGHT,
+    ),
     "dict": cyclic(SEEN, cases.COMPASS),
     "flat dict": cyclic(each_part(Dict, {"b": cases.VECTOR, "a": cases.COMPASS}), cases.COMPASS),
     "cell": cyclic(cases.COMPASS, cases.COMPASS),
@@ -61,6 +67,9 @@ class Noise(gymnasium.Env):
     def step(self, action):
         self.time += 1
         return self.space.sample(), self.np_random.normal(3, 9), self.time == 5, False, {}
+
+    def action_masks(self):
+        return np.arange(gymnasium.spaces.flatdim(self.action_space)) != 0
 
     def compute_reward(self, achieved, desired, info):
         return -np.linalg.norm(achieved - desired, axis=-1)
@@ -186,7 +195,7 @@ def test_what_cannot_be_augmented_is_refused():
 
 
 def ppo(env, symmetry, algorithm=PPO, **policy_kwargs):
-    options = {"batch_size": 16, "n_epochs": 2} if algorithm is PPO else {}
+    options = {"batch_size": 16, "n_epochs": 2} if algorithm is not A2C else {}
     policy_kwargs["symmetry"] = symmetry
     model = algorithm(
         EquivariantPolicy, env, 3e-3, n_steps=16, policy_kwargs=policy_kwargs, seed=0, **options
@@ -223,6 +232,7 @@ def assert_equivariant(policy, name, prepare=lambda obs: obs):
         "cell",
         "flat dict",
         "picture",
+        "negative",
         "dict",
     ],
 )
@@ -279,3 +289,100 @@ def test_the_policy_starts_with_sb3s_gains():
             assert_close(norm, layer.weight.norm())
     with pytest.raises(ValueError, match="use_sde=False"):
         PPO(EquivariantPolicy, Noise(symmetry), use_sde=True, policy_kwargs={"symmetry": symmetry})
+
+
+def test_a_small_image_is_scaled_as_sb3_scales_it():
+    symmetry = TASKS["image turn"].symmetry
+    policy = ppo(Noise(symmetry), symmetry).policy
+    obs = symmetry.observation_space.sample()
+    assert_close(
+        policy.extract_features(policy.obs_to_tensor(obs)[0]), torch.tensor(obs).view(1, -1) / 255
+    )
+
+
+def test_normalising_that_breaks_the_symmetry_is_refused():
+    symmetry = TASKS["off-centre"].symmetry
+    inner = make_vec_env(lambda: Noise(symmetry))
+    with pytest.raises(ValueError, match="use SymmetricVecNormalize"):
+        ppo(VecCheckNan(VecNormalize(inner)), symmetry)
+    with pytest.raises(ValueError, match="the `symmetry` of the SymmetricVecNormalize"):
+        ppo(SymmetricVecNormalize(inner, symmetry), symmetry)
+    model = ppo(VecNormalize(inner, norm_obs=False), symmetry)
+    model.set_env(VecNormalize(inner))
+    with pytest.raises(ValueError, match="use SymmetricVecNormalize"):
+        model.learn(16)
+
+
+@pytest.mark.parametrize(("algorithm", "name"), [(SAC, "arms"), (TD3, "arms"), (DQN, "vector")])
+def test_an_off_policy_model_is_told_what_to_use(algorithm, name):
+    symmetry = TASKS[name].symmetry
+    with pytest.raises(ValueError, match=rf"augment_replay\({algorithm.__name__}"):
+        algorithm(EquivariantPolicy, Noise(symmetry), policy_kwargs={"symmetry": symmetry})
+
+
+@pytest.mark.parametrize("symmetry", [TASKS["quarter turn"].symmetry, SETS["servers"].load()])
+def test_maskable_ppos_masks_move_with_the_actions(symmetry, tmp_path):
+    model = ppo(Noise(symmetry), symmetry, MaskablePPO)
+    model.save(tmp_path / "model")
+    policy = MaskablePPO.load(tmp_path / "model").policy
+    batch = next(model.rollout_buffer.get())
+    images = symtorch.RandomAugment(symmetry)(batch)
+    assert not torch.equal(images.action_masks, batch.action_masks)
+    assert images.action_masks.gather(1, images.actions.long()).all()
+    before, after = (
+        policy.evaluate_actions(x.observations, x.actions.flatten(), x.action_masks)
+        for x in (batch, images)
+    )
+    assert_close(before, after)
+    greedy, _ = policy.predict(images.observations.numpy(), None, None, True, images.action_masks)
+    assert images.action_masks[range(16), greedy].all()
+
+
+SWARM = symtorch.load_symmetry(
+    {
+        "generators": [{"obs": {"reflect": [0]}, "action": {"negate": [0]}}],
+        "permutation": {"obs": {"axis": 0}, "action": "all"},
+    },
+    symtorch.Spaces(Box(2, 10, (12, 3)), Box(-1, 1, (12, 2))),
+)
+
+
+@pytest.mark.parametrize(
+    ("symmetry", "keys"),
+    [(SETS["servers"].load(10), None), (SETS["transfers"].load(), ["load"]), (SWARM, None)],
+)
+def test_a_permutation_gets_set_networks_and_shared_statistics(symmetry, keys, tmp_path):
+    env = SymmetricVecNormalize(make_vec_env(lambda: Noise(symmetry)), symmetry, norm_obs_keys=keys)
+    ppo(env, env.symmetry, net_arch=[8]).save(tmp_path / "model")
+    policy = PPO.load(tmp_path / "model").policy
+    assert sum(each.numel() for each in policy.parameters()) < 300
+    batch = cases.transitions(symmetry, 6)
+    before, after = (
+        policy.evaluate_actions(
+            policy.obs_to_tensor(env.normalize_obs(tree_map(np.array, each["obs"])))[0],
+            each["action"].view(6, -1).squeeze(1),
+        )
+        for each in (batch, symtorch.RandomAugment(symmetry)(batch))
+    )
+    assert_close(before, after)
+    assert before[0].std() > 1e-3
+
+
+def test_a_rotation_is_replayed_and_is_refused_by_the_policy():
+    symmetry = symtorch.load_symmetry(
+        {
+            "rotation": {"obs": [[0, 1]], "action": [[0, 1]]},
+            "permutation": {"obs": {"axis": 0}, "action": "all"},
+        },
+        symtorch.Spaces(cases.reals(9, 2), Box(-2, 2, (9, 2))),
+    )
+    model = SAC("MlpPolicy", Noise(symmetry), buffer_size=20, learning_starts=20).learn(20)
+    plain = replayed(model.replay_buffer)
+    ours = replayed(augment_replay(model, symmetry).replay_buffer)
+    before, after = (
+        (x.observations * x.actions.view(-1, 9, 2)).sum(2).sort().values for x in (plain, ours)
+    )
+    assert_close(before, after)
+    assert not torch.allclose(plain.observations, ours.observations)
+    with pytest.raises(ValueError, match="QuotientEnv"):
+        ppo(Noise(symmetry), symmetry)

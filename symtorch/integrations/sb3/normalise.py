@@ -3,14 +3,17 @@
 from typing import Any
 
 import numpy as np
-from gymnasium.spaces import Dict
+import torch
+from gymnasium.spaces import Dict, flatdim
 from stable_baselines3.common.running_mean_std import RunningMeanStd
-from stable_baselines3.common.vec_env import VecEnv, VecNormalize
+from stable_baselines3.common.vec_env import VecEnv, VecEnvWrapper, VecNormalize
 
-from symtorch.nn.features import centre, require_generators
+from symtorch.integrations.sb3.stored import restored, stored
+from symtorch.nn.features import Pool, centre
 from symtorch.nn.normalise import centred, mixed_entries
-from symtorch.symmetry import Symmetry
-from symtorch.symmetry.maps import LeafMap
+from symtorch.symmetry import ComposedSymmetry, Symmetry, SymmetryError
+from symtorch.symmetry.maps import Matrix, SignedPermutation
+from symtorch.symmetry.spaces import leaves
 
 
 class SymmetricVecNormalize(VecNormalize):
@@ -23,28 +26,89 @@ class SymmetricVecNormalize(VecNormalize):
     obs_rms: Any
 
     def __init__(self, venv: VecEnv, symmetry: Symmetry, **kwargs: Any) -> None:
-        group = require_generators(symmetry, "SymmetricVecNormalize")
+        group = require_tied_weights(symmetry, "SymmetricVecNormalize")
         group.require_fit(venv)
-        space, columns = group.observation_space, list(zip(*group.obs.maps, strict=True))
         super().__init__(venv, **kwargs)
-        positions = []
+        space, positions = group.observation_space, []
         if self.norm_obs and isinstance(space, Dict):
             at = {key: list(space).index(key) for key in self.norm_obs_keys or ()}
-            self.obs_rms = {key: _OrbitMoments(columns[i], space[key]) for key, i in at.items()}
+            self.obs_rms = {key: _OrbitMoments(group, index) for key, index in at.items()}
             positions = list(at.values())
         elif self.norm_obs:
-            self.obs_rms, positions = _OrbitMoments(columns[0], space), [0]
-        self.symmetry = centred(group, positions)
+            self.obs_rms, positions = _OrbitMoments(group, 0), [0]
+        finite = centred(group.finite_part, positions)
+        self.symmetry = ComposedSymmetry(finite, group.sets) if group.permutes_rows else finite
+
+    def __getstate__(self) -> dict[str, Any]:
+        return super().__getstate__() | {"symmetry": stored(self.symmetry)}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state | {"symmetry": restored(state["symmetry"])})
 
 
 class _OrbitMoments(RunningMeanStd):
-    def __init__(self, maps: tuple[LeafMap, ...], leaf: Any) -> None:
-        super().__init__(shape=leaf.shape)
-        self.maps, self.pool = maps, mixed_entries(maps)
-        self.mean = centre(maps).reshape(leaf.shape)
+    """The statistics of the leaf at `index`.
+
+    Attributes:
+        maps: Each map of the finite group.
+        pool: Gives one variance to entries that those maps mix.
+        rows: For each permutation, a label that the entries which it exchanges share.
+    """
+
+    def __init__(self, group: Any, index: int) -> None:
+        parts = list(leaves(group.observation_space).values())
+        super().__init__(shape=parts[index].shape)
+        self.maps = [each[index] for each in group.finite_part.obs.maps]
+        self.pool, self.mean = mixed_entries(self.maps), centre(self.maps).reshape(self.mean.shape)
+        own = sum(map(flatdim, parts[:index])) + np.arange(self.mean.size)
+        self.rows = [each.links[own] for each in group.parts().values() if each.permutes_rows]
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"maps": [vars(each) for each in self.maps]}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        # Version 0.1 saved the maps themselves, and had no permutations.
+        arrays = [each if isinstance(each, dict) else vars(each) for each in state["maps"]]
+        maps = [(Matrix if "matrix" in each else SignedPermutation)(**each) for each in arrays]
+        vars(self).update({"rows": []} | state, maps=maps)
 
     def update(self, arr: np.ndarray) -> None:
-        flat = arr.reshape(len(arr), -1)
-        super().update(np.array([each(flat) for each in self.maps]).reshape(-1, *self.mean.shape))
+        flat, shape = arr.reshape(len(arr), -1), self.mean.shape
+        super().update(np.array([each(flat) for each in self.maps]).reshape(-1, *shape))
+        mean, variance = torch.tensor(self.mean).flatten(), torch.tensor(self.var).flatten()
+        for share in map(Pool, self.rows):
+            mean, variance = share(mean), share(variance + (mean - share(mean)) ** 2)
         if self.pool is not None:
-            self.var = (self.pool.numpy() @ self.var.ravel()).reshape(self.var.shape)
+            variance = self.pool @ variance
+        self.mean, self.var = mean.view(shape).numpy(), variance.view(shape).numpy()
+
+
+def require_tied_weights(symmetry: Symmetry, user: str) -> Any:
+    symmetry.require_symmetric_rewards(user)
+    if not symmetry.can_tie_weights:
+        raise SymmetryError(
+            f"{user} needs a group of `generators` or permutations. For rotations and shifts, wrap "
+            "the task in QuotientEnv; augment_replay takes any symmetry"
+        )
+    return symmetry
+
+
+def require_symmetric_statistics(env: Any, symmetry: Any) -> None:
+    """Refuse a stack of wrappers in which normalising would break a policy's `symmetry`."""
+    while isinstance(env, VecEnvWrapper):
+        if isinstance(env, VecNormalize) and env.norm_obs:
+            if not isinstance(env, SymmetricVecNormalize):
+                raise SymmetryError(
+                    "the running mean of a plain VecNormalize is not symmetric, so the policy "
+                    "would not be equivariant: use SymmetricVecNormalize(venv, symmetry)"
+                )
+            if _centres(env.symmetry) != _centres(symmetry):
+                raise SymmetryError(
+                    "normalising moves the point that this symmetry reflects about: give the "
+                    "policy the `symmetry` of the SymmetricVecNormalize"
+                )
+        env = env.venv
+
+
+def _centres(symmetry: Any) -> set[float]:
+    return set(centre(symmetry.finite_part.obs.flat_maps).round(6)) - {0}

@@ -1,6 +1,5 @@
 """Replay buffers whose samples are mapped by random elements of a symmetry."""
 
-from collections import namedtuple
 from types import SimpleNamespace
 from typing import Any, TypeVar
 
@@ -14,13 +13,14 @@ from stable_baselines3.common.vec_env import VecNormalize
 from torch import Tensor
 
 from symtorch.augment import RandomAugment
+from symtorch.batches import map_arrays
 from symtorch.integrations.sb3.layout import Layout, ScaledActions
-from symtorch.symmetry import FiniteSymmetry, Symmetry, SymmetryError
+from symtorch.integrations.sb3.stored import Stored, calling_model, restored, stored
+from symtorch.symmetry import Symmetry, SymmetryError
 
 Model = TypeVar("Model", bound=OffPolicyAlgorithm)
-_Transition = namedtuple("_Transition", "obs action next_obs terminated reward")
 _CPU = torch.device("cpu")
-_DRAWS_AHEAD = 64
+_BUILT = ("augment", "obs_layout", "action_layout", "_drawn")
 
 
 def augment_replay(model: Model, symmetry: Symmetry) -> Model:
@@ -37,7 +37,7 @@ def augment_replay(model: Model, symmetry: Symmetry) -> Model:
         raise SymmetryError(f"only SB3's own buffers can be augmented, not {type(buffer).__name__}")
     kinds[0].adopt(buffer, symmetry)
     buffer.__class__ = model.replay_buffer_class = kinds[0]
-    model.replay_buffer_kwargs = {**model.replay_buffer_kwargs, "symmetry": symmetry}
+    model.replay_buffer_kwargs = {**model.replay_buffer_kwargs, "symmetry": stored(symmetry)}
     return model
 
 
@@ -46,9 +46,27 @@ class _Symmetric(ReplayBuffer):
 
     plain: type[ReplayBuffer]
 
-    def __init__(self, *args: Any, symmetry: Symmetry, **kwargs: Any) -> None:
+    def __init__(self, *args: Any, symmetry: Stored, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
-        self.adopt(symmetry)
+        if model := calling_model("_setup_model"):
+            model.replay_buffer_kwargs = model.replay_buffer_kwargs | {"symmetry": stored(symmetry)}
+        self.adopt(restored(symmetry))
+
+    def __getstate__(self) -> dict[str, Any]:
+        state: Any = super().__getstate__()
+        state = {key: value for key, value in state.items() if key not in _BUILT}
+        return state | {
+            "symmetry": stored(self.augment.symmetry),
+            "draws": self.augment.state_dict(),
+        }
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if "augment" in state:  # Version 0.1 saved the module itself.
+            old = state["augment"]
+            state = state | {"symmetry": old.symmetry, "draws": old.state_dict()}
+        vars(self).update(state, env=None)  # As a hindsight buffer expects, until it is given one.
+        self.adopt(restored(vars(self).pop("symmetry")))
+        self.augment.load_state_dict(vars(self).pop("draws"))
 
     def adopt(self, symmetry: Symmetry) -> None:
         if symmetry.relabel is not None and getattr(self, "n_steps", 1) > 1:
@@ -59,7 +77,6 @@ class _Symmetric(ReplayBuffer):
         self.obs_layout = Layout(symmetry.observation_space, self.observation_space)
         self.action_layout = actions(symmetry.action_space, self.action_space)
         self.augment = RandomAugment(symmetry)
-        self._drawn: list[Tensor] = []
 
     def sample(self, batch_size: int, env: VecNormalize | None = None) -> Any:
         if env is None:
@@ -85,31 +102,22 @@ class _Symmetric(ReplayBuffer):
         return tensor if self.device == _CPU else tensor.to(self.device)
 
     def _mapped(self, batch: Any) -> Any:
-        obs, action, next_obs, done, reward, discount = batch
-        seen, taken, symmetry = self.obs_layout, self.action_layout, self.augment.symmetry
-        obs, action, next_obs = seen.read(obs), taken.read(action), seen.read(next_obs)
-        if type(symmetry) is FiniteSymmetry and symmetry.relabel is None:
-            # Straight to the tables: finding the fields would add 2% to a small DQN's update.
-            element = self._draw(reward.shape[0])
-            obs, next_obs = symmetry.obs.together(element, (obs, next_obs))
-            (action,) = symmetry.action.together(element, (action,))
-        else:
-            fields = _Transition(obs, action, next_obs, done, reward)
-            obs, action, next_obs, done, reward = self.augment(fields)
+        seen, taken = self.obs_layout, self.action_layout
+        mapped = self.augment(
+            {
+                "obs": seen.read(batch.observations),
+                "action": taken.read(batch.actions),
+                "next_obs": seen.read(batch.next_observations),
+                "terminated": batch.dones,
+                "reward": batch.rewards,
+            }
+        )
+        obs, action, next_obs, done, reward = mapped.values()
         obs, action, next_obs = seen.write(obs), taken.write(action), seen.write(next_obs)
-        return type(batch)(obs, action, next_obs, done, reward, discount)
-
-    def _draw(self, rows: int) -> Tensor:
-        if not self._drawn or self._drawn[-1].shape[0] != rows:
-            block = self.augment.symmetry.draw((_DRAWS_AHEAD, rows), self.augment.generator)
-            self._drawn = list(block.unbind())[::-1]
-        return self._drawn.pop()
+        return type(batch)(obs, action, next_obs, done, reward, batch.discounts)
 
     def _normalised(self, obs: Any, env: VecNormalize) -> Any:
-        arrays = env.normalize_obs(_to_numpy(obs))
-        if isinstance(arrays, dict):
-            return {key: self.to_torch(array) for key, array in arrays.items()}
-        return self.to_torch(arrays)
+        return map_arrays(self.to_torch, env.normalize_obs(_to_numpy(obs)))
 
 
 class SymmetricReplayBuffer(_Symmetric):
@@ -129,6 +137,4 @@ class SymmetricHerReplayBuffer(_Symmetric, HerReplayBuffer):
 
 
 def _to_numpy(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {key: _to_numpy(part) for key, part in value.items()}
-    return value.cpu().numpy()
+    return map_arrays(lambda tensor: tensor.cpu().numpy(), value)
