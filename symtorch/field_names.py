@@ -95,6 +95,7 @@ def kind_of_number(key: Key, real: bool) -> str | None:
     """What its name says of one number a step: "returns", "unchanged" or nothing."""
     words = [word for word in _path(key).split("_") if word and word not in _QUALIFIERS] or [""]
     for kind, names in _NUMBERS.items():
-        if "".join(words) in names or (real and words[-1] in _MEASURES[kind].split()):
+        known = spelling(key) in names or "".join(words) in names
+        if known or (real and words[-1] in _MEASURES[kind].split()):
             return kind
     return None

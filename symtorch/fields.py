@@ -66,7 +66,7 @@ class Fields:
         }
         # A Gaussian's centre moves as an action does, even before a squashing that keeps 0 fixed.
         self.loc_is_action = isinstance(actions, Box) and bool((actions.low == -actions.high).all())
-        self.keeps_returns = symmetry.relabel is None and not _scales_rewards(symmetry)
+        self.keeps_returns = keeps_rewards(symmetry)
 
     def find(self, data: Any, row_dim: int | None) -> tuple[Keys, Shape]:
         """The keys of `data` for every role, and the batch shape of its observations.
@@ -155,9 +155,10 @@ class Fields:
         )
 
 
-def _scales_rewards(symmetry: Symmetry) -> bool:
+def keeps_rewards(symmetry: Symmetry) -> bool:
+    """Whether a mapped step earns what the original did: no relabelling, and an η of 1."""
     elements, ones = symmetry.draw((32,), torch.Generator().manual_seed(0)), torch.ones(32)
-    return not torch.equal(symmetry.map_reward(elements, ones), ones)
+    return symmetry.relabel is None and torch.equal(symmetry.map_reward(elements, ones), ones)
 
 
 def _as_array(value: Any) -> _Array:

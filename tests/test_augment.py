@@ -18,6 +18,7 @@ from torch.utils._pytree import tree_leaves, tree_map
 
 import symtorch
 from symtorch import OrbitAugment, RandomAugment
+from tests.composed_cases import COMPOSED
 from tests.symmetry_cases import CASES, FAMILIES, FINITE, transitions
 
 ROWS = 12
@@ -280,6 +281,40 @@ def test_a_symmetry_of_the_dynamics_relabels_mapped_rows(kind):
     assert_close(out["done"], out["terminated"] | out["truncated"])
     with pytest.raises(ValueError, match=r"relabelling needs fields for \['reward'"):
         build(kind, symmetry)({key: x for key, x in batch.items() if key != "reward"})
+
+
+@pytest.mark.parametrize("name", COMPOSED)
+def test_images_under_a_group_that_is_never_listed_are_steps_of_the_task(name):
+    case = COMPOSED[name]
+    symmetry = case.load()
+    batch = {key: x for key, x in transitions(symmetry, ROWS).items() if key != "terminated"}
+    batch["next_obs"], batch["reward"] = case.task(batch["obs"], batch["action"])
+    for kind in (RandomAugment, OrbitAugment)[: 1 + symmetry.can_list]:
+        out = build(kind, symmetry)(batch)
+        assert len(out["reward"]) == ROWS * (symmetry.order if kind is OrbitAugment else 1)
+        assert any(map(lambda a, b: not torch.equal(a[-ROWS:], b), *map(tree_leaves, (out, batch))))
+        assert_close(
+            case.task(out["obs"], out["action"]),
+            (out["next_obs"], out["reward"]),
+            atol=1e-4,
+            rtol=0,
+        )
+
+
+def test_a_permutation_compiles_relabels_and_maps_sequences():
+    torch.compiler.reset()
+    symmetry = (
+        COMPOSED["servers"].load(rows=3).dynamics_only(lambda s, a, n: a, lambda s, a, n: a == 0)
+    )
+    batch = transitions(symmetry, 2, 5)
+    out = OrbitAugment(symmetry, row_dim=1)(batch)
+    assert_close(out["reward"], torch.cat([batch["reward"], out["action"][:, 5:]], 1))
+    symmetry = COMPOSED["servers"].load(rows=10)
+    batch, eager = transitions(symmetry, ROWS), build(RandomAugment, symmetry)
+    compiled = torch.compile(build(RandomAugment, symmetry), backend="eager", fullgraph=True)
+    assert_close(compiled(batch), eager(batch))
+    with pytest.raises(ValueError, match="at most 1,024 elements"):
+        OrbitAugment(symmetry)
 
 
 @pytest.mark.parametrize("name", FAMILIES)

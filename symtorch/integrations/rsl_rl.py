@@ -1,20 +1,21 @@
 """rsl_rl: its symmetry callback, built from a symmetry file."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from os import PathLike
 from typing import Any
 
 import numpy as np
+import torch
 from gymnasium import Space
 from gymnasium.spaces import Box, Dict
 from rsl_rl.env import VecEnv
 from tensordict import TensorDict
 from torch import Tensor
 
-from symtorch.symmetry import FiniteSymmetry, Spaces, SymmetryError
-from symtorch.symmetry.declaration import load_finite_symmetry
-from symtorch.symmetry.representation import Representation
-from symtorch.symmetry.spaces import leading_shape, leaves, split
+from symtorch.batches import first_array, map_arrays
+from symtorch.fields import keeps_rewards
+from symtorch.symmetry import Spaces, Symmetry, SymmetryError, load_symmetry
+from symtorch.symmetry.spaces import join, leaves
 from symtorch.text import read_yaml
 
 
@@ -25,6 +26,7 @@ def symmetry_cfg(
     names: Mapping[str, Any] | None = None,
     augment: bool = True,
     mirror_loss: float = 0.0,
+    draws: int = 1,
 ) -> dict[str, Any]:
     """The value for `train_cfg["algorithm"]["symmetry_cfg"]`.
 
@@ -35,12 +37,13 @@ def symmetry_cfg(
             its joints: `{"action": joints, "obs": {"policy": [...]}}`.
         augment: Whether each minibatch gains its images.
         mirror_loss: The weight of rsl_rl's mirror loss.
+        draws: How many random images each row gains, if the group is too large to list.
     """
     if names is not None:
         declared = read_yaml(source) if isinstance(source, str | PathLike) else source
         source = {**declared, "names": names} if isinstance(declared, Mapping) else source
     return {
-        "data_augmentation_func": Augmentation(load_finite_symmetry(source, spaces_of(env))),
+        "data_augmentation_func": Augmentation(load_symmetry(source, spaces_of(env)), draws),
         "use_data_augmentation": augment,
         "use_mirror_loss": mirror_loss > 0,
         "mirror_loss_coeff": mirror_loss,
@@ -59,38 +62,55 @@ def _space(value: Any) -> Space[Any]:
 
 
 class Augmentation:
-    """The callback: observations and actions `(rows, ...)` become `(order * rows, ...)`.
+    """The callback: observations and actions `(rows, ...)` gain blocks of their images.
 
-    The originals come first and the elements keep one order, as rsl_rl needs.
+    The originals come first, and then one block for each other element. A group that is too large
+    to list gives `draws` blocks, in which each row has its own random element. rsl_rl's mirror loss
+    maps actions in a later call than their observations, so only observations bring a new draw.
 
     Args:
-        symmetry: A finite group on `spaces_of(env)`.
+        symmetry: A group on `spaces_of(env)`.
     """
 
-    def __init__(self, symmetry: FiniteSymmetry) -> None:
+    def __init__(self, symmetry: Symmetry, draws: int = 1) -> None:
         symmetry.require_symmetric_rewards("rsl_rl's augmentation")
+        if not keeps_rewards(symmetry):
+            raise SymmetryError("rsl_rl copies each row's return, so rewards must not be scaled")
         if not isinstance(space := symmetry.observation_space, Dict):
             raise SymmetryError(f"rsl_rl's observations are a Dict of groups, not {space}")
-        self.symmetry, self.groups, start = symmetry, {}, 0
-        # Group by group, since rsl_rl may keep only those that its networks read.
-        for name, part in space.items():
-            stop = start + len(leaves(part))
-            self.groups[name] = Representation(part, [m[start:stop] for m in symmetry.obs.maps])
-            start = stop
+        if draws < 1:
+            raise SymmetryError(f"draws must be at least 1, not {draws}")
+        self.symmetry, self.space, self.draws = symmetry, space, draws
+        self.generator = torch.Generator().manual_seed(int(torch.randint(2**62, ())))
+        self.elements = symmetry.elements()[1:, None] if symmetry.can_list else None
 
     def __call__(
         self, env: Any = None, obs: TensorDict | None = None, actions: Tensor | None = None
     ) -> tuple[TensorDict | None, Tensor | None]:
         if obs is not None:
-            if unknown := [name for name in obs.sorted_keys if name not in self.groups]:
-                raise SymmetryError(f"the symmetry says nothing about the groups {unknown}")
-            images = {name: _orbit(self.groups[name], value) for name, value in obs.items()}
-            size = [self.symmetry.order * len(obs), *obs.batch_size[1:]]
-            obs = TensorDict(images, batch_size=size, device=obs.device)
-        return obs, None if actions is None else _orbit(self.symmetry.action, actions)
+            if not self.symmetry.can_list:
+                self.elements = self.symmetry.draw((self.draws, len(obs)), self.generator)
+            obs = self._observations(obs)
+        if actions is not None:
+            actions = self._with_images(self.symmetry.map_action, actions)
+        return obs, actions
 
+    def _observations(self, obs: TensorDict) -> TensorDict:
+        if unknown := [name for name in obs.sorted_keys if name not in self.space.spaces]:
+            raise SymmetryError(f"the symmetry says nothing about the groups {unknown}")
+        # rsl_rl may keep only the groups that its networks read.
+        zero = first_array(obs).new_zeros(())
+        absent = {
+            name: join(part, (zero.expand(*obs.shape, *x.shape) for x in leaves(part).values()))
+            for name, part in self.space.items()
+            if name not in obs
+        }
+        images = self._with_images(self.symmetry.map_obs, absent | obs.to_dict())
+        size = [len(first_array(images)), *obs.shape[1:]]
+        return TensorDict({name: images[name] for name in obs.sorted_keys}, size, obs.device)
 
-def _orbit(group: Representation, value: Any) -> Any:
-    for leaf, x in zip(leaves(group.space).values(), split(group.space, value), strict=True):
-        leading_shape(x, leaf.shape)
-    return group.orbit(value)
+    def _with_images(self, apply: Callable[..., Any], value: Any) -> Any:
+        if (elements := self.elements) is None:
+            raise SymmetryError("actions follow the elements of observations, so map those first")
+        images = apply(elements, map_arrays(lambda x: x.expand(len(elements), *x.shape), value))
+        return map_arrays(lambda x, more: torch.cat([x, more.flatten(0, 1)]), value, images)

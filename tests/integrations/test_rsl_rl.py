@@ -103,3 +103,22 @@ def test_rsl_rls_ppo_learns_a_more_symmetric_policy_with_it(path):
         return (augment(actions=means[:8])[1] - means).square().mean()
 
     assert asymmetry(mirror_loss=5.0) < 0.1 * asymmetry(augment=False)
+
+
+def test_a_group_that_is_never_listed_gives_each_row_its_own_images():
+    turns = {"obs": {"policy": [[0, 1]], "critic": []}, "action": [[0, 1]]}
+    augment = symmetry_cfg({"rotation": turns}, Legs(), draws=2)["data_augmentation_func"]
+    obs = Legs().get_observations().select("policy")
+    images = augment(obs=obs)[0]["policy"]
+    assert_close(images[:8], obs["policy"])
+    assert_close(images[:, :2].norm(dim=1), obs["policy"][:, :2].norm(dim=1).repeat(3))
+    assert len(images[:, 0].unique()) == 24
+    # The mirror loss maps actions in a later call, and an equivariant policy must score 0 there.
+    assert_close(augment(actions=obs["policy"][:, :4])[1], images[:, :4])
+    assert not torch.equal(augment(obs=obs)[0]["policy"], images)
+
+
+def test_scaled_rewards_are_refused():
+    scaling = {"obs": {"policy": [0], "critic": []}, "action": [], "limit": 2, "eta_power": 1}
+    with pytest.raises(ValueError, match="must not be scaled"):
+        symmetry_cfg({"scaling": scaling}, Legs())

@@ -6,14 +6,15 @@ from gymnasium.spaces import Dict
 from tensordict import TensorDict
 from torch.testing import assert_close
 from torchrl.collectors import Collector
-from torchrl.data import LazyTensorStorage, SliceSampler, TensorDictReplayBuffer
-from torchrl.envs import GymWrapper, TransformedEnv
+from torchrl.data import LazyTensorStorage, MultiStep, SliceSampler, TensorDictReplayBuffer
+from torchrl.envs import Compose, GymWrapper, InitTracker, RewardSum, StepCounter, TransformedEnv
 from torchrl.modules import QValueActor
 from torchrl.objectives import DQNLoss
 
 import symtorch
 from symtorch.integrations.torchrl import SymmetryTransform
 from tests import symmetry_cases as cases
+from tests.composed_cases import SETS
 
 GRID = symtorch.known_symmetry(gymnasium.make("symtorch/GridGoal-v0"))
 CARTPOLE = symtorch.known_symmetry(gymnasium.make("CartPole-v1"))
@@ -126,3 +127,41 @@ def test_it_refuses_to_transform_an_environment():
     env = TransformedEnv(GymWrapper(gymnasium.make("CartPole-v1")), SymmetryTransform(CARTPOLE))
     with pytest.raises(ValueError, match="for a replay buffer"):
         env.rollout(2)
+
+
+@pytest.mark.parametrize("name", ["pixels", "frames", "masked_action"])
+def test_a_key_that_the_symmetry_does_not_cover_is_refused(name):
+    data = rollout(gymnasium.make("CartPole-v1"), 4).set(name, torch.zeros(4, 2))
+    with pytest.raises(ValueError, match=f"'{name}' has no role"):
+        SymmetryTransform(CARTPOLE)(data)
+
+
+def test_pixels_alone_are_the_observation():
+    pixels, actions = cases.sample(GRID.observation_space, 9), torch.arange(8) % 4
+    data = TensorDict(pixels=pixels[:-1], action=actions, next={"pixels": pixels[1:]}, batch_size=8)
+    out = buffer_of(data, GRID).sample(8)
+    elements = GRID.draw((8,), torch.Generator().manual_seed(0))
+    alone = SymmetryTransform(GRID, generator=torch.Generator().manual_seed(0))(data)
+    assert_close(alone["next", "pixels"], GRID.map_obs(elements[0], pixels[1:]))
+    assert not torch.equal(out["pixels"], pixels[out["index"]])
+
+
+def test_torchrls_own_bookkeeping_follows_its_row():
+    env = GymWrapper(gymnasium.make("CartPole-v1"))
+    data = TransformedEnv(env, Compose(StepCounter(), RewardSum(), InitTracker())).rollout(8)
+    data = MultiStep(0.9, 2)(data)
+    out = SymmetryTransform(CARTPOLE)(data)
+    signs = out["observation"] / data["observation"]
+    assert_close(out["next", "observation"], signs * data["next", "observation"])
+    assert_close(out["next", "step_count"], data["next", "step_count"])
+
+
+def test_rows_one_hot_actions_and_masks_follow_a_permutation():
+    symmetry = SETS["servers"].load(rows=10)
+    obs = torch.randn(16, 10, 2)
+    best = torch.nn.functional.one_hot(obs[..., 0].argmin(1), 10)
+    data = TensorDict(observation=obs, action=best, action_mask=obs[..., 1] > 0, batch_size=16)
+    out = buffer_of(data, symmetry).sample(16)
+    assert not torch.equal(out["action"], best[out["index"]])
+    assert_close(out["action"].argmax(1), out["observation"][..., 0].argmin(1))
+    assert_close(out["action_mask"], out["observation"][..., 1] > 0)
