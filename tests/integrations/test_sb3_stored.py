@@ -29,7 +29,7 @@ def names_classes_of_symmetry(path):
         saved = json.loads(zipfile.ZipFile(path).read("data")).values()
         pickles = (each.get(":serialized:", "") for each in saved if isinstance(each, dict))
         content = b"".join(map(base64.b64decode, pickles))
-    return re.search(rb"symtorch\.(symmetry|augment|fields|nn)", content) is not None
+    return re.search(rb"symtorch\.(symmetry|augment|fields|nn|diagnose)", content) is not None
 
 
 @pytest.fixture
@@ -109,3 +109,9 @@ def test_an_infinite_family_maps_as_it_did(both, algorithm, name, element, image
         out = (augment := model.replay_buffer.augment)(batch, torch.tensor([[element]]))
         assert [*out["obs"][0], *out["reward"]] == pytest.approx([*image, eta], abs=1e-6)
         assert augment.symmetry.draw((999,), torch.Generator()).max() == pytest.approx(limit, 0.02)
+
+
+def test_a_discovered_symmetry_maps_as_it_did(both):
+    for model in both("discovered.zip", DQN.load):
+        out = model.replay_buffer.augment({"obs": torch.ones(1, 4), "action": torch.zeros(1)}, 1)
+        assert (out["obs"].tolist(), out["action"].tolist()) == ([[-1] * 4], [1])
