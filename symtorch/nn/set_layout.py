@@ -11,7 +11,7 @@ from symtorch.nn.features import Kind, feature_maps, feature_size
 from symtorch.symmetry import ComposedSymmetry, SymmetryError
 from symtorch.symmetry.packing import Packing
 from symtorch.symmetry.representation import Representation
-from symtorch.symmetry.table import Table
+from symtorch.symmetry.table import Entries, Table
 
 
 class SetLayout:
@@ -45,7 +45,7 @@ class SetLayout:
         if self._order > 1:
             x = self._images.orbit(x)
         if self.read.entries is not None:
-            x = x.index_select(1, self.read.entries.on(x.device, torch.int64))
+            x = self.read.entries.take(x)
         pieces = x.split_with_sizes(self.read.sizes, 1) if len(self.read.sizes) > 1 else [x]
         rows = [
             each.unflatten(1, shape) for each, shape in zip(pieces, self.read.shapes, strict=False)
@@ -92,7 +92,7 @@ class Arrangement:
         self.sizes = [table.size for table in tables] + [self.outside] * (self.outside > 0)
         in_order = (np.diff(entries) > 0).all()
         self.entries, self.places = (
-            None if in_order else Table(x) for x in (entries, entries.argsort())
+            None if in_order else Entries(x) for x in (entries, entries.argsort())
         )
 
 

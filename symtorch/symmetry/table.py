@@ -34,3 +34,14 @@ class Table:
     def pick(self, element: Tensor, dtype: torch.dtype) -> Tensor:
         """Rows `(*element.shape, width)` of a table `(order, width)`."""
         return torch.embedding(self.on(element.device, dtype), element)
+
+
+class Entries(Table):
+    """Positions along the last axis, where `gather` is several times as quick as `index_select`."""
+
+    def take(self, x: Tensor) -> Tensor:
+        return x.gather(-1, self.on(x.device, torch.int64).expand(*x.shape[:-1], -1))
+
+    def put(self, x: Tensor, values: Tensor) -> Tensor:
+        """A copy of `x` with `values` at these positions."""
+        return x.scatter(-1, self.on(x.device, torch.int64).expand(values.shape), values)

@@ -179,6 +179,30 @@ def test_another_number_of_rows_gets_the_frame_that_its_own_declaration_would_gi
     assert_close(COMPOSED[name].task(shown, in_frame)[1], COMPOSED[name].task(obs, action)[1])
 
 
+@pytest.mark.parametrize("keep", [(), ("generators",), ("permutation",)])
+@pytest.mark.parametrize("name", GROUPS)
+def test_the_compiled_maps_are_those_of_torch_even_at_ties(name, keep, monkeypatch):
+    quotient = Quotient(GROUPS[name], keep)
+    obs, action = (sample(space, 2, 16) for space in Spaces.of(GROUPS[name]))
+    if name in ("servers", "blocks", "traffic", "walker", "pusher"):
+        obs = tree_map(lambda x: torch.cat([x[:1], x[1:].round()]), obs)
+
+    def maps():
+        shown, element = quotient(obs)
+        there, back = quotient.action_to_frame, quotient.action_from_frame
+        return shown, there(element, action), back(element, action)
+
+    compiled = maps()
+    monkeypatch.setattr(quotient, "_kernel", None)
+    assert_close(compiled, maps())
+
+
+def test_an_action_outside_the_space_is_refused():
+    quotient = Quotient(GROUPS["servers"])
+    with pytest.raises(SymmetryError, match="outside"):
+        quotient.action_from_frame(quotient(torch.zeros(4, 2))[1], torch.tensor(4))
+
+
 class Policy(nn.Module):
     def __init__(self, quotient):
         super().__init__()

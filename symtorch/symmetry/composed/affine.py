@@ -5,6 +5,7 @@ A matrix has a row and a column more than there are entries; its last column hol
 
 from collections.abc import Iterable
 from itertools import pairwise
+from typing import TypeAlias
 
 import numpy as np
 from gymnasium.spaces import flatdim
@@ -14,7 +15,7 @@ from symtorch.symmetry.finite import JointMap
 from symtorch.symmetry.maps import LeafMap, Matrix, SignedPermutation
 from symtorch.symmetry.spaces import Spaces, SymmetryError, leaves
 
-Affine = sparse.csr_array
+Affine: TypeAlias = sparse.csr_array
 ROUNDING = 1e-6
 
 

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from symtorch.symmetry.composed.affine import Affine, affine, carry, taking
-from symtorch.symmetry.table import Table
+from symtorch.symmetry.table import Entries, Table
 
 
 @dataclass(eq=False)
@@ -63,7 +63,7 @@ class Rows(Factor):
 
     def __post_init__(self) -> None:
         whole = np.array_equal(self.table.ravel(), np.arange(self.size))
-        self._entries = None if whole else Table(self.table.ravel())
+        self._entries = None if whole else Entries(self.table.ravel())
 
     @property
     def moved(self) -> np.ndarray:
@@ -78,16 +78,13 @@ class Rows(Factor):
 
     def read(self, x: Tensor) -> Tensor:
         """The rows of vectors: `(*batch, rows, columns)`."""
-        if self._entries is not None:
-            x = x.index_select(-1, self._entries.on(x.device, torch.int64))
+        x = x if self._entries is None else self._entries.take(x)
         return x.unflatten(-1, self.table.shape)
 
     def apply(self, parameters: Tensor, x: Tensor) -> Tensor:
         rows = self.read(x)
         moved = rows.gather(-2, parameters.long().unsqueeze(-1).expand(rows.shape)).flatten(-2)
-        if self._entries is None:
-            return moved
-        return x.index_copy(-1, self._entries.on(x.device, torch.int64), moved)
+        return moved if self._entries is None else self._entries.put(x, moved)
 
     def invert(self, parameters: Tensor) -> Tensor:
         sources = parameters.long()

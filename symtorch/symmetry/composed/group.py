@@ -35,6 +35,8 @@ class ComposedSymmetry(Symmetry):
     Attributes:
         factors: The shifts, rotations, scalings and permutations, in that order.
         sets: The permutations among them.
+        width: The length of an element.
+        obs_size, size: The number of entries of an observation, and with those of an action.
     """
 
     def __init__(
@@ -46,16 +48,18 @@ class ComposedSymmetry(Symmetry):
     ) -> None:
         super().__init__(finite_part)
         self._finite_part, self.frame, self.tolerance = finite_part, frame or {}, tolerance
-        self.factors = [f for kind in _ORDER_OF_APPLICATION for f in factors if isinstance(f, kind)]
+        self.factors: list[Factor] = [
+            f for kind in _ORDER_OF_APPLICATION for f in factors if isinstance(f, kind)
+        ]
         self.sets = [each for each in self.factors if isinstance(each, Rows)]
         orders = [finite_part.order, *map(order_of, self.factors)]
         self.order = None if None in orders else math.prod(filter(None, orders))
         self._has_finite = finite_part.order > 1
         widths = (len(each.identity()) for each in self.factors)
         ends = list(accumulate(widths, initial=int(self._has_finite)))
-        self._width, self._slices = ends[-1], list(map(slice, ends, ends[1:]))
+        self.width, self._slices = ends[-1], list(map(slice, ends, ends[1:]))
         self.obs_size, self.size = (int(n) for n in accumulate(map(flatdim, Spaces.of(self))))
-        placed = list(zip(self.factors, self._slices, strict=True))
+        placed: Steps = list(zip(self.factors, self._slices, strict=True))
         self.on_obs = Moves(self.observation_space, 0, placed)
         self.on_action = Moves(self.action_space, self.obs_size, placed)
         self._on_action_indexed = _steps(placed, np.arange(self.obs_size, self.size), Rows)
@@ -194,11 +198,11 @@ class ComposedSymmetry(Symmetry):
         return parameters[0] if len(parameters) == 1 else torch.cat(parameters, -1)
 
     def _checked(self, element: Element) -> Tensor:
-        if not isinstance(element, Tensor) or not element.ndim:
-            element = torch.atleast_1d(torch.as_tensor(element))
-        if element.shape[-1] != self._width:
+        element = element if isinstance(element, Tensor) else torch.as_tensor(element)
+        element = element if element.ndim else element[None]
+        if element.shape[-1] != self.width:
             raise SymmetryError(
-                f"an element of this group is a vector of {self._width} number(s), as `draw` "
+                f"an element of this group is a vector of {self.width} number(s), as `draw` "
                 f"gives, so the shape {tuple(element.shape)} does not fit"
             )
         return element

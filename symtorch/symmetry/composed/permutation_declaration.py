@@ -77,8 +77,7 @@ def _stretch(selection: Selection, piece: Any) -> tuple[np.ndarray, list[int]]:
     named = any(isinstance(item, str) and not _is_all(item) for item in items)
     layout = (selection if named else selection._replace(names=None)).layout(fields)
     blocks, fixed = _blocks(layout.axis, fields)
-    table = layout.tuples(blocks).reshape(layout.outer, len(blocks), -1).swapaxes(0, 1)
-    table = table.reshape(len(blocks), -1)
+    table = np.hstack(list(layout.tuples(blocks).reshape(layout.outer, len(blocks), -1)))
     if not multi:
         return table, fixed
     starts, counts = categories(leaf)

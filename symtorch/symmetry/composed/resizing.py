@@ -103,7 +103,7 @@ class _Cut:
             elif index < 0 or row < after[index]:
                 taken += [(at, row) for at in places]
         positions, rows = np.array(taken).T
-        cells = np.arange(len(self.widths)).reshape(self.shape).take(positions, self.axis)
+        cells: Any = np.arange(len(self.widths)).reshape(self.shape).take(positions, self.axis)
         widths = self.widths[cells.ravel()]
         like = np.repeat(self.firsts[cells.ravel()] - np.cumsum(widths) + widths, widths)
         rows = rows[np.indices(cells.shape)[self.axis]].ravel().repeat(widths)

@@ -12,7 +12,7 @@ from torch import Tensor
 from symtorch.symmetry.composed import quaternions
 from symtorch.symmetry.composed.affine import Affine, affine, carry
 from symtorch.symmetry.composed.factors import Factor, uniform
-from symtorch.symmetry.table import Table
+from symtorch.symmetry.table import Entries, Table
 
 _QUARTER_TURN = np.array([[0, -1], [1, 0]])
 _SAME, _ACROSS = Table(np.eye(2)), Table(_QUARTER_TURN)
@@ -76,7 +76,7 @@ class PlaneTurn(Turn):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        self._angles, self._wraps = Table(self.angles), Table(~np.isnan(self.wraps) * 1)
+        self._angles, self._wraps = Entries(self.angles), Table(~np.isnan(self.wraps) * 1)
         self._lows = Table(np.nan_to_num(self.wraps))
 
     @property
@@ -105,12 +105,9 @@ class PlaneTurn(Turn):
         x = super().apply(parameters, x)
         if not len(self.angles):
             return x
-        entries, low = self._angles.on(x.device, torch.int64), self._lows.on(x.device, x.dtype)
-        angles = x.index_select(-1, entries) + parameters
+        angles, low = self._angles.take(x) + parameters, self._lows.on(x.device, x.dtype)
         wrapped = (angles - low).remainder(math.tau) + low
-        return x.index_copy(
-            -1, entries, wrapped.where(self._wraps.on(x.device, torch.bool), angles)
-        )
+        return self._angles.put(x, wrapped.where(self._wraps.on(x.device, torch.bool), angles))
 
     def generators(self) -> list[Affine]:
         return [self._blocks(_QUARTER_TURN, quaternions.LEFT[3] / 2) + self._added(1)]
@@ -157,13 +154,13 @@ class Tuples:
 
     def __init__(self, entries: np.ndarray) -> None:
         self.count, self.shape = len(entries), entries.T.shape
-        self._entries = Table(entries.T.ravel())
+        self._entries = Entries(entries.T.ravel())
 
     def read(self, x: Tensor) -> Tensor:
-        return x.index_select(-1, self._entries.on(x.device, torch.int64)).unflatten(-1, self.shape)
+        return self._entries.take(x).unflatten(-1, self.shape)
 
     def write(self, x: Tensor, values: Tensor) -> Tensor:
-        return x.index_copy(-1, self._entries.on(x.device, torch.int64), values.flatten(-2))
+        return self._entries.put(x, values.flatten(-2))
 
     def multiply(self, matrix: Tensor, x: Tensor) -> Tensor:
         # Not a matrix product, which autocast would round.

@@ -1,7 +1,7 @@
 """One representative of each orbit, and the maps of actions to and from its frame."""
 
 from collections.abc import Collection, Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import torch
@@ -20,6 +20,9 @@ from symtorch.symmetry.quotient.frames import Frames
 from symtorch.symmetry.quotient.sides import Side, generators_on_representatives
 from symtorch.symmetry.spaces import Spaces, SymmetryError, batch_shape, split
 from symtorch.text import suggest
+
+if TYPE_CHECKING:
+    from symtorch.symmetry.quotient.kernels import Kernel
 
 KEEPABLE = ("generators", "permutation")
 
@@ -66,11 +69,15 @@ class Quotient:
         self.remaining.tolerance = group.tolerance
         self.moves_actions = bool(self.folded.moved()[group.obs_size :].any())
         self._other_sizes: OtherSizes[Quotient] = OtherSizes(group)
+        self._kernel = self._compiled()
 
     def __call__(self, obs: Any) -> tuple[Any, Tensor]:
         """The representatives of observations `(*batch, *obs_shape)`, and the elements used."""
         if (resized := self.for_obs(obs)) is not self:
             return resized(obs)
+        if self._kernel is not None and _is_plain(*split(self.observation_space, obs)):
+            x, element = self._kernel.settle(self._kernel.packing.pack(obs))
+            return self._kernel.packing.unpack(x, obs), element
         parameters = []
         if self._side is not None:
             side = self._side(obs)
@@ -82,7 +89,7 @@ class Quotient:
         if not parameters:
             space = self.observation_space
             return obs, torch.zeros(*batch_shape(space, obs), 0, device=split(space, obs)[0].device)
-        return obs, parameters[0] if len(parameters) == 1 else torch.cat(parameters, -1)
+        return obs, torch.cat(parameters, -1).double()
 
     def for_obs(self, obs: Any) -> "Quotient":
         """The quotient for as many rows as `obs` has, which maps the actions that go with it."""
@@ -90,16 +97,14 @@ class Quotient:
 
     def action_to_frame(self, element: Tensor, action: Any) -> Any:
         """An action of the task, as it looks beside the representative."""
-        return self.folded.map_action(element, action) if self.moves_actions else action
+        return self._move(element, action, undo=False)
 
     def action_from_frame(self, element: Tensor, action: Any) -> Any:
         """The task's action for one that was chosen beside the representative.
 
         A turned vector that would leave the task's bounds is shortened until it fits.
         """
-        if not self.moves_actions:
-            return action
-        action = self.folded.undo_action(element, action)
+        action = self._move(element, action, undo=True)
         return action if self._limits is None else self._limits(action)
 
     def mask_to_frame(self, element: Tensor, mask: Tensor) -> Tensor:
@@ -109,12 +114,33 @@ class Quotient:
     def mask_from_frame(self, element: Tensor, mask: Tensor) -> Tensor:
         return self.folded.undo_action_indexed(element, mask) if self.moves_actions else mask
 
+    def _move(self, element: Tensor, action: Any, undo: bool) -> Any:
+        if not self.moves_actions:
+            return action
+        kernel = self._kernel
+        if kernel is not None and _is_plain(element, action) and kernel.takes(element, action):
+            return kernel.move(element, action, undo)
+        return (self.folded.undo_action if undo else self.folded.map_action)(element, action)
+
+    def _compiled(self) -> "Kernel | None":
+        from symtorch.symmetry.quotient.kernels import Kernel  # numba is slow to import
+
+        covered = Kernel.covers(self.folded, self._frames)
+        return Kernel(self.folded, self._frames, self._side) if covered else None
+
     def _remaining(self, generators: list[Any], sets: list[Rows]) -> Symmetry:
         finite = FiniteSymmetry(self, generators)
         return ComposedSymmetry(finite, sets) if sets else finite
 
     def _resized(self, group: ComposedSymmetry, _: Resizing) -> "Quotient":
         return Quotient(group, self.keep)
+
+
+def _is_plain(*values: Any) -> bool:
+    """Whether these are CPU tensors that neither autograd nor a tracer is following."""
+    if torch.compiler.is_compiling() or torch.jit.is_tracing():
+        return False
+    return all(type(x) is Tensor and x.is_cpu and not x.requires_grad for x in values)
 
 
 def _require_quotient(symmetry: Symmetry, keep: Collection[str]) -> None:

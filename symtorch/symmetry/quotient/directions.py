@@ -39,7 +39,7 @@ class Direction:
         leaders: Sequence[Callable[[Tensor], tuple[Tensor, Tensor]]],
         rounding: float,
     ) -> None:
-        self._turn, self._leaders, self._rounding = turn, leaders, rounding
+        self._turn, self._leaders, self.rounding = turn, leaders, rounding
         angles, self._unwrapped = np.zeros(0, int), []
         if isinstance(turn, PlaneTurn):
             angles, self._unwrapped = turn.angles, turn.angles[np.isnan(turn.wraps)].tolist()
@@ -64,7 +64,15 @@ class Direction:
             *sorted(range(len(keys)), key=keys.__getitem__),
             *len(keys) + np.arange(3 * (self._dimensions - 2)),
         ]
-        self._rank = Table(len(order) - np.argsort(order))
+        self._order, self._rank = order, Table(len(order) - np.argsort(order))
+
+    @property
+    def is_of_plane_vectors(self) -> bool:
+        return self._dimensions == 2 and not (self._angles.count or self._attitudes.count)
+
+    def ranked_vectors(self) -> np.ndarray:
+        """The entries of a turn of plane vectors alone, the best direction first."""
+        return self._turn.vectors[self._order]
 
     def __call__(self, x: Tensor) -> tuple[Tensor, Tensor]:
         ordered = x
@@ -85,14 +93,18 @@ class Direction:
             found.append(axes[..., : self._dimensions, :2].transpose(-3, -2).flatten(-2))
         return found[0] if len(found) == 1 else torch.cat(found, -1)
 
-    def _first(self, candidates: Tensor, floor: Tensor) -> Tensor:
-        """`(*batch, dimensions, 1)`: the best candidate with a squared length above `floor`."""
-        usable = candidates.square().sum(-2, keepdim=True) > floor
+    def _best(self, candidates: Tensor, usable: Tensor) -> Tensor:
+        """`(*batch, dimensions, 1)`: the usable candidate of the highest rank."""
         best = (usable * self._rank.on(usable.device, torch.int64)).argmax(-1, keepdim=True)
         return candidates.gather(-1, best.expand(*candidates.shape[:-1], 1))
 
+    def _axis(self, candidates: Tensor, floor: Tensor) -> Tensor:
+        best = self._best(candidates, _squared_lengths(candidates) > floor)
+        return best * _squared_lengths(best).rsqrt()
+
     def _angle(self, x: Tensor, candidates: Tensor) -> Tensor:
-        along, across = self._first(candidates, _floor(candidates)).unbind(-2)
+        lengths = _squared_lengths(candidates)
+        along, across = self._best(candidates, lengths > _floor(lengths)).unbind(-2)
         angle = -torch.atan2(across, along)
         # A whole turn leaves vectors alone, but not an unwrapped angle or a quaternion's sign.
         if self._unwrapped:
@@ -105,11 +117,11 @@ class Direction:
         return angle
 
     def _quaternion(self, x: Tensor, candidates: Tensor) -> Tensor:
-        floor = _floor(candidates) + 1e-200
+        floor = _floor(_squared_lengths(candidates)) + 1e-200
         axes = 4 * floor.sqrt() * torch.eye(3, dtype=x.dtype, device=x.device)
         candidates = torch.cat([candidates, axes], -1)
-        first = _unit(self._first(candidates, floor))
-        second = _unit(self._first(candidates - first * (first * candidates).sum(-2, True), floor))
+        first = self._axis(candidates, floor)
+        second = self._axis(candidates - first * (first * candidates).sum(-2, True), floor)
         third = torch.linalg.cross(first, second, dim=-2)
         q = quaternions.from_matrix(torch.cat([first, second, third], -1).mT)
         return torch.where(self._negates(q, x), -q, q) if self._attitudes.count else q
@@ -124,7 +136,7 @@ class Direction:
             return x
         vectors = self._vectors.read(x)
         sizes = vectors.abs()
-        return self._vectors.write(x, vectors * (sizes > 4 * self._rounding * sizes.amax(-2, True)))
+        return self._vectors.write(x, vectors * (sizes > self.rounding * sizes.amax(-2, True)))
 
 
 def _copies(tuples: np.ndarray, links: np.ndarray) -> np.ndarray:
@@ -133,9 +145,9 @@ def _copies(tuples: np.ndarray, links: np.ndarray) -> np.ndarray:
     return np.bincount(labels)[labels]
 
 
-def _floor(candidates: Tensor) -> Tensor:
-    return (NEGLIGIBLE * candidates.norm(dim=-2, keepdim=True).amax(-1, keepdim=True)).square()
+def _squared_lengths(vectors: Tensor) -> Tensor:
+    return vectors.square().sum(-2, keepdim=True)  # `norm` along this axis is 40 times slower
 
 
-def _unit(vector: Tensor) -> Tensor:
-    return vector / vector.norm(dim=-2, keepdim=True)
+def _floor(lengths: Tensor) -> Tensor:
+    return NEGLIGIBLE**2 * lengths.amax(-1, keepdim=True)

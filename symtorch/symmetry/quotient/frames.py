@@ -7,7 +7,6 @@ Saved policies depend on these choices.
 from collections.abc import Callable, Sequence
 
 import numpy as np
-import torch
 from gymnasium.spaces import Box
 from torch import Tensor
 
@@ -18,7 +17,7 @@ from symtorch.symmetry.composed.turns import Turn
 from symtorch.symmetry.packing import Packing
 from symtorch.symmetry.quotient.directions import Direction
 from symtorch.symmetry.spaces import Spaces, SymmetryError, leaves
-from symtorch.symmetry.table import Table
+from symtorch.symmetry.table import Entries, Table
 
 Frame = Callable[[Tensor], tuple[Tensor, Tensor]]
 # A score weighs each entry this much less than the one before, which nearly orders by each in turn.
@@ -43,25 +42,23 @@ class Frames:
             for key, at in group.frame.items()
         }
         factors = [restricted(each, entries) for each in group.factors]
-        shifts, turns, sets = (
-            [f for f in factors if isinstance(f, k)] for k in (Shift, Turn, Rows)
-        )
+        shifts = [each for each in factors if isinstance(each, Shift)]
+        turns = [each for each in factors if isinstance(each, Turn)]
+        sets = [each for each in factors if isinstance(each, Rows)]
         shifted = _mask(len(entries), *(each.moved for each in shifts))
         turned = _mask(len(entries), *(each.moved for each in turns))
-        leaders = [
+        self.leaders = [
             _invariant_order(rows, turns, turned, links)
             for rows in sets
             if turned[rows.table].any()
         ]
-        self._continuous: list[Frame] = (
-            [Origin(shifts, self.name("origin"), links)] if shifts else []
-        )
-        self._continuous += [
-            Direction(turn, self.name("direction"), shifted, links, leaders, _rounding(group))
+        self.origin = Origin(shifts, self.name("origin"), links) if shifts else None
+        self.directions = [
+            Direction(turn, self.name("direction"), shifted, links, self.leaders, _rounding(group))
             for turn in turns
         ]
         flipped = group.finite_moved()[entries]
-        self._sorts = [_column_order(rows, self.name("sort"), flipped) for rows in sets]
+        self.orders = [_column_order(rows, self.name("sort"), flipped) for rows in sets]
 
     def name(self, key: str) -> np.ndarray:
         """The entries of the vectors that the declaration names under `key`."""
@@ -69,7 +66,9 @@ class Frames:
 
     def __call__(self, x: Tensor, sort: bool) -> tuple[Tensor, list[Tensor]]:
         found = []
-        for frame in (*self._continuous, *self._sorts) if sort else self._continuous:
+        frames: list[Frame] = [self.origin] if self.origin else []
+        frames += [*self.directions, *(self.orders if sort else ())]
+        for frame in frames:
             x, parameters = frame(x)
             found.append(parameters)
         return x, found
@@ -92,12 +91,13 @@ class Origin:
                     break
                 anchors |= links == links[entry]
         seen = directions[:, anchors]
-        self._anchors, self._directions = Table(np.flatnonzero(anchors)), Table(directions)
-        self._centring = Table(-seen.T @ np.linalg.pinv(seen @ seen.T))
+        self.anchors, self.directions = np.flatnonzero(anchors), directions
+        self.centring = -seen.T @ np.linalg.pinv(seen @ seen.T)
+        self._anchors, self._directions = Entries(self.anchors), Table(directions)
+        self._centring = Table(self.centring)
 
     def __call__(self, x: Tensor) -> tuple[Tensor, Tensor]:
-        anchors = x.index_select(-1, self._anchors.on(x.device, torch.int64))
-        amounts = anchors @ self._centring.on(x.device, x.dtype)
+        amounts = self._anchors.take(x) @ self._centring.on(x.device, x.dtype)
         return x + amounts @ self._directions.on(x.device, x.dtype), amounts
 
 
@@ -107,16 +107,17 @@ class Order:
     def __init__(
         self, rows: Rows, weights: np.ndarray, of_squares: np.ndarray | None = None
     ) -> None:
-        self._rows, self._weights = rows, Table(weights)
+        self.rows, self.weights, self.of_squares = rows, weights, of_squares
+        self._weights = Table(weights)
         self._of_squares = None if of_squares is None else Table(of_squares)
 
     def __call__(self, x: Tensor) -> tuple[Tensor, Tensor]:
-        rows = self._rows.read(x)
+        rows = self.rows.read(x)
         keys = rows @ self._weights.on(x.device, x.dtype)
         if self._of_squares is not None:
             keys = keys + rows.square() @ self._of_squares.on(x.device, x.dtype)
         order = keys.argsort(dim=-1, stable=True)
-        return self._rows.apply(order, x), order
+        return self.rows.apply(order, x), order
 
 
 def priorities(size: int, first: Sequence[int] | np.ndarray) -> np.ndarray:
@@ -152,9 +153,11 @@ def _mask(size: int, *entries: np.ndarray) -> np.ndarray:
 
 
 def _rounding(group: ComposedSymmetry) -> float:
-    """The relative error of the observation's coarsest real numbers."""
+    """A bound on the relative error of the observation's coarsest real numbers."""
     boxes = [x for x in leaves(group.observation_space).values() if isinstance(x, Box)]
-    return max(float(np.finfo(x.dtype).eps) for x in boxes if np.issubdtype(x.dtype, np.floating))
+    return 4 * max(
+        float(np.finfo(x.dtype).eps) for x in boxes if np.issubdtype(x.dtype, np.floating)
+    )
 
 
 def _require_frame(group: ComposedSymmetry) -> None:

@@ -16,6 +16,9 @@ from symtorch.symmetry.quotient.frames import Frames, priorities
 from symtorch.symmetry.spaces import Spaces, join, split
 from symtorch.symmetry.table import Table
 
+# Scores this close, for their size, are those of one image: rounding must not choose between them.
+TIE = 1e-14
+
 
 class Side:
     """Picks the finite group's element whose image, once in its frames, has the highest score.
@@ -30,7 +33,9 @@ class Side:
         entries = frames.packing.entries
         moved = affine.moved(group.size, map(affine.from_joint, generators))[entries]
         varies = _probes(frames).std(0).numpy() > 1e-9
-        weights = priorities(len(entries), [*frames.name("side"), *np.flatnonzero(moved & varies)])
+        weights = self.weights = priorities(
+            len(entries), [*frames.name("side"), *np.flatnonzero(moved & varies)]
+        )
         if self._linear:  # One product then scores every image, and none is made.
             whole = np.bincount(entries, weights, group.obs_size + 1)
             maps = (affine.from_joint(JointMap(each, [])) for each in self._finite.obs.maps)
@@ -43,10 +48,10 @@ class Side:
         if self._linear:
             x = packing.pack(obs, torch.float64)
             like = x.device, x.dtype
-            return (x @ self._weights.on(*like) + self._offsets.on(*like)).argmax(-1)
+            return _first_best(x @ self._weights.on(*like) + self._offsets.on(*like), -1)
         images = self._finite.obs.orbit(join(space, [x.unsqueeze(0) for x in split(space, obs)]))
         x = self._frames(packing.pack(images, torch.float64), sort=True)[0]
-        return (x @ self._weights.on(x.device, x.dtype)).argmax(0)
+        return _first_best(x @ self._weights.on(x.device, x.dtype), 0)
 
 
 def generators_on_representatives(group: ComposedSymmetry, frames: Frames) -> list[JointMap]:
@@ -71,6 +76,11 @@ def generators_on_representatives(group: ComposedSymmetry, frames: Frames) -> li
             return declared
         corrected.append(affine.to_joint(matrix, Spaces.of(group)))
     return corrected
+
+
+def _first_best(scores: Tensor, dim: int) -> Tensor:
+    enough = scores.amax(dim, keepdim=True) - TIE * scores.abs().amax(dim, keepdim=True)
+    return scores.clamp(max=enough).argmax(dim)
 
 
 def _probes(frames: Frames) -> Tensor:
