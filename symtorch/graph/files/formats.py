@@ -51,7 +51,7 @@ def parse_dimacs(text: str, options: Options) -> Listing:
     # Files that list each edge both ways count it once or twice.
     if count not in (len(rows), len(rows) / 2, len(rows) * 2):
         raise ValueError(f"the file declares {count} edges, but lists {len(rows)}")
-    if rows.shape[1] < 2 or not np.isin(rows[:, :2], np.arange(1, size + 1)).all():
+    if rows.shape[1] < 2 or (rows[:, :2] != rows[:, :2].round().clip(1, size)).any():
         raise ValueError(f"an edge's two ends must be nodes from 1 to {size}")
     if rows.shape[1] > 3 and options.weight is not False:
         raise ValueError("an arc has several numbers; pass weight=False (--unweighted)")

@@ -42,7 +42,6 @@ FORMATS = {
 _UNREAD = {
     "JSON": r"[\[{]\s*[\[{\"]",
     "Graphviz": r"(strict\s+)?(di)?graph\b.*\s*\{(?![}'])",
-    "UTF-16": ".?\0",
 }
 
 
@@ -101,7 +100,7 @@ def _format_of(path: Path, text: str) -> str:
     suffix = Path(path.name.lower().removesuffix(".gz")).suffix
     for name, pattern in _UNREAD.items():
         if re.match(pattern, opening):
-            raise ValueError(f"{name} is not read; save the graph as UTF-8 GraphML or CSV")
+            raise ValueError(f"{name} is not read; save the graph as GraphML or CSV")
     by_content = (name for name, each in FORMATS.items() if re.search(each.opening, opening, re.M))
     by_suffix = (name for name, each in FORMATS.items() if each.suffix == suffix)
     return next(by_content, None) or next(by_suffix, "edges")

@@ -50,7 +50,8 @@ class Table(NamedTuple):
             raise ValueError(f"the decimal mark is '.' or ',', not {decimal!r}")
         grouping = {".": ",", ",": ".", None: "_"}[decimal]
         values = {cell: _number(cell.replace(grouping, "")) for cell in dict.fromkeys(cells)}
-        for cell in [] if decimal else self._ambiguous(list(values))[:1]:
+        if not decimal and (ambiguous := self._ambiguous(list(values))):
+            cell = ambiguous[0]
             raise ValueError(
                 f"line {self.lines[cells.index(cell)]}: in {cell!r}, which mark is the decimal one "
                 "and which separates thousands? Pass decimal='.' or decimal=',' (--decimal)"
@@ -85,8 +86,9 @@ def read_table(
     """
     rows, comments, delimiter = _rows(text)
     width = Counter(map(len, list(rows.values())[:-1001:-1])).most_common(1)[0][0]
-    remarks = _split({n: line.replace('"', "") for n, line in comments.items()}, delimiter)
-    alike = {n: row for n, row in remarks.items() if len(row) == width and not are_titles(row)}
+    unspaced = {n: line.replace('"', "") for n, line in comments.items() if re.match(r".\w", line)}
+    alike = {n: row for n, row in _split(unspaced, delimiter).items() if len(row) == width}
+    alike = {n: row for n, row in alike.items() if not are_titles(row)}
     if named := _rows_among(alike, rows, delimiter, nodes):
         rows = dict(sorted((rows | named).items()))
     titles, start = ((), 0) if header is False else _header(rows, width, header, are_titles, nodes)
@@ -121,7 +123,7 @@ def _number(cell: str) -> float:
 
 def _rows(text: str) -> tuple[Rows, dict[int, str], str]:
     """The rows that are not empty, the comments, and the delimiter."""
-    if re.search(r"(?m)^\(", text[:10_000]):  # networkx writes a grid's nodes as (0, 1)
+    if re.search(r"(?m)^\([^)\n]*,", text[:10_000]):  # networkx writes a grid's nodes as (0, 1)
         text = _TUPLE.sub(r'"\g<0>"', text)
     lines, comments = {}, {}
     for number, line in enumerate(text.split("\n"), 1):
@@ -160,9 +162,8 @@ def _split(lines: dict[int, str], delimiter: str) -> Rows:
     return rows
 
 
-def _rows_among(comments: Rows, rows: Rows, delimiter: str, nodes: Container[str]) -> Rows:
+def _rows_among(alike: Rows, rows: Rows, delimiter: str, nodes: Container[str]) -> Rows:
     """Where nodes have names, `#cat,ant` is a row if `#cat` recurs and `cat` does not."""
-    alike = {line: row for line, row in comments.items() if re.match(r".\w", row[0])}
     if not alike or is_number(rows[max(rows)][0]):
         return {}
     seen = Counter(cell for row in (rows | alike).values() for cell in row[:2])
