@@ -1,79 +1,93 @@
-"""Successor representations and the decomposition beside dense inversion, SuperLU and bliss.
+"""Successor representations, planning and the decomposition beside SciPy and bliss.
 
-python benchmarks/graph_speed.py files FILE ...   # your own networks
-python benchmarks/graph_speed.py large            # trees, paths, stars and grids at two sizes
+python benchmarks/graph_speed.py files FILE ...   # your own networks, beside splu
+python benchmarks/graph_speed.py families         # grids, paths, trees and others, beside splu
+python benchmarks/graph_speed.py rooms            # a building, with and without sharing its rooms
+python benchmarks/graph_speed.py mazes            # policy_iteration beside dijkstra
+python benchmarks/graph_speed.py eigenvectors     # beside eigsh in shift-invert mode
+python benchmarks/graph_speed.py revaluation      # with_edges beside building afresh
 python benchmarks/graph_speed.py bliss [NODES]    # bliss needs 15 GB for the default of 30,000
 
-Times are CPU milliseconds on one thread, the best of several runs unless one takes many seconds.
-Ours start from an edge_index and include finding the symmetry; the peers are handed their matrix,
-and their rewards in the layout that they prefer.
+Times are CPU milliseconds on one thread: the best of several turns, which the rivals take one after
+the other. Ours start from an edge_index. SciPy is handed its matrix, and its rewards in the layout
+that it prefers.
 """
 
 import argparse
-import resource
 import time
-from collections.abc import Callable
-from concurrent.futures import ProcessPoolExecutor
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 
 import igraph
 import numpy as np
 import torch
-from scipy.sparse import csc_array, eye_array
-from scipy.sparse.linalg import splu
+from scipy.sparse import csc_array, csr_array, diags_array, eye_array
+from scipy.sparse.csgraph import dijkstra, minimum_spanning_tree
+from scipy.sparse.linalg import eigsh, splu
 from threadpoolctl import threadpool_limits
 from torch import Tensor
 
-from symtorch.graph import decompose, successor_representation
+from symtorch.graph import Graph, as_graph, decompose, policy_iteration, successor_representation
 from symtorch.graph.adjacency import adjacency, random_walk
 from symtorch.graph.files import read_graph_file
-from symtorch.graph.successor.solvers import Elimination, Entries
-from symtorch.graph.successor.solvers.matrix import take_rows
+from symtorch.graph.successor.solvers import rooms as room_sharing
 
-GAMMA = 0.99
 REWARDS = 100
-MAX_INVERTED = 8000
-LARGE = {"tree": (10**5, 10**6), "path": (10**4, 10**5), "star": (10**5, 10**6), "grid": (95, 300)}
+
+Row = dict[str, Any]
 
 
-def use_one_thread() -> None:
-    torch.set_num_threads(1)
-    threadpool_limits(1)
+def race(*rivals: Callable[[], object], turns: int = 25) -> list[float]:
+    """Each one's best time, over as many turns as begin within three seconds, and at least two."""
+    times, began = [], time.process_time()
+    while len(times) < min(2, turns) or (len(times) < turns and time.process_time() - began < 3):
+        times.append([_seconds(rival) for rival in rivals])
+    return (1000 * np.min(times, axis=0)).tolist()
 
 
-def best_of(repeats: int, work: Callable[[], object]) -> float:
-    """The shortest of several runs, in milliseconds."""
-    times = []
-    for _ in range(repeats):
-        start = time.process_time()
-        work()
-        times.append(time.process_time() - start)
-    return 1000 * min(times)
+def _seconds(work: Callable[[], object]) -> float:
+    start = time.process_time()
+    work()
+    return time.process_time() - start
 
 
-class Task:
-    """A graph with 100 rewards, and each way to evaluate them."""
+def both_ways(edges: Any) -> Tensor:
+    edges = torch.as_tensor(np.asarray(edges)).long()
+    return torch.cat([edges, edges.flip(0)], dim=1)
 
-    def __init__(self, edge_index: Tensor, size: int, weight: Tensor | None = None) -> None:
-        self.graph = (edge_index, size, weight)
-        self.rewards = torch.from_numpy(np.random.default_rng(0).normal(size=(size, REWARDS)))
 
-    def ours(self) -> Any:
-        edge_index, size, weight = self.graph
-        return successor_representation(edge_index, size, GAMMA, weight)
+def lattice(*shape: int) -> Tensor:
+    return both_ways(np.array(igraph.Graph.Lattice(shape, circular=False).get_edgelist()).T)
 
-    def own_solver(self) -> Elimination:
-        walk = Entries.of(random_walk(adjacency(*self.graph)), torch.float64, self.rewards.device)
-        return Elimination(walk, len(self.rewards), GAMMA)
 
-    def without_symmetry(self) -> Tensor:
-        solver = self.own_solver()
-        values = solver.solve_(take_rows(self.rewards, solver.order))
-        return take_rows(values, solver.order.argsort())
+def tree(size: int) -> Tensor:
+    """Barabási-Albert: each node joins an end of a random earlier edge."""
+    ends = [0, 1]
+    for node, draw in enumerate(np.random.default_rng(2).random(size - 2).tolist(), 2):
+        ends += [ends[int(draw * len(ends))], node]
+    return both_ways(np.reshape(ends, (-1, 2)).T)
 
-    def system(self) -> csc_array:
-        return csc_array(eye_array(len(self.rewards)) - GAMMA * random_walk(adjacency(*self.graph)))
+
+def with_shortcuts(side: int, count: int) -> Tensor:
+    shortcuts = np.random.default_rng(0).integers(side**2, size=(2, count))
+    return torch.cat([lattice(side, side), both_ways(shortcuts)], dim=1)
+
+
+def building(across: int, side: int) -> Tensor:
+    """A square of square rooms, with a door cell in each wall between two."""
+    free = np.tile(np.pad(np.ones((side, side), bool), (0, 1)), (across, across))[:-1, :-1]
+    free[side :: side + 1, 2 :: side + 1] = free[2 :: side + 1, side :: side + 1] = True
+    cells = np.flatnonzero(free)
+    return torch.tensor(np.stack(adjacency(lattice(*free.shape))[cells][:, cells].nonzero())).long()
+
+
+def maze(side: int) -> Tensor:
+    """A random spanning tree of the grid."""
+    edges = lattice(side, side).numpy()
+    lengths = csr_array((1 + np.random.default_rng(0).random(edges.shape[1]), tuple(edges)))
+    return both_ways(minimum_spanning_tree(lengths).nonzero())
 
 
 def tuned_splu(system: csc_array) -> Any:
@@ -81,109 +95,154 @@ def tuned_splu(system: csc_array) -> Any:
     return splu(system, permc_spec="MMD_AT_PLUS_A", diag_pivot_thresh=0, options=options)
 
 
-def file_rows(path: Path) -> tuple[dict[str, Any], dict[str, Any]]:
-    file = read_graph_file(path)
-    task = Task(file.edge_index, file.num_nodes, file.edge_weight)
-    system, rewards, columns = task.system(), task.rewards, np.asfortranarray(task.rewards.numpy())
-    sr, lu, symmetry = task.ours(), tuned_splu(system), decompose(*task.graph)
-    np.testing.assert_allclose(sr @ rewards, lu.solve(columns), rtol=0, atol=1e-9)
-    np.testing.assert_allclose(sr @ rewards, task.without_symmetry(), rtol=0, atol=1e-9)
-    dense = torch.from_numpy(system.toarray()) if file.num_nodes <= MAX_INVERTED else None
-    sizes = {
-        "file": path.name,
-        "nodes": file.num_nodes,
-        "orbits": symmetry.num_orbits,
-        "motifs": symmetry.num_motifs,
-        "log10 order": symmetry.log10_order,
-        "`decompose`, ms": best_of(5, lambda: decompose(*task.graph)),
-        "stored": sr.numel(),
-        "stored, no symmetry": task.own_solver().numel(),
-        "stored, `splu`": lu.nnz,
-    }
-    times = {
-        "file": path.name,
-        "ours": best_of(5, lambda: task.ours() @ rewards),
-        "no symmetry": best_of(5, task.without_symmetry),
-        "`splu`": best_of(5, lambda: tuned_splu(system).solve(columns)),
-        "dense": None if dense is None else best_of(1, lambda: torch.linalg.inv(dense) @ rewards),
-        "100 more, ours": best_of(15, lambda: sr @ rewards),
-        "100 more, `splu`": best_of(15, lambda: lu.solve(columns)),
-    }
-    return sizes, times
+def beside_splu(name: str, graph: Graph, gamma: float = 0.99) -> Row:
+    """Building, and evaluating 100 rewards."""
+    size = graph.num_nodes
+    system = csc_array(eye_array(size) - gamma * random_walk(graph.weights()))
+    rewards = torch.from_numpy(np.random.default_rng(0).random((size, REWARDS)))
+    columns, built = np.asfortranarray(rewards.numpy()), {}
 
+    def ours() -> Tensor:
+        built["sr"] = successor_representation(graph.edge_index, size, gamma, graph.edge_weight)
+        return built["sr"] @ rewards
 
-def generate(family: str, size: int) -> tuple[Tensor, int]:
-    if family == "tree":  # Barabási-Albert: each node joins an end of a random earlier edge
-        ends = [0, 1]
-        for node, draw in enumerate(np.random.default_rng(1).random(size - 2).tolist(), 2):
-            ends += [ends[int(draw * len(ends))], node]
-        edges = torch.tensor(ends).view(-1, 2).T
-    else:
-        shape = [size, size] if family == "grid" else [size]
-        graph = (
-            igraph.Graph.Star(size)
-            if family == "star"
-            else igraph.Graph.Lattice(shape, circular=False)
-        )
-        edges = torch.tensor(graph.get_edgelist()).T
-    return torch.cat([edges, edges.flip(0)], dim=1), int(edges.max()) + 1
+    def theirs() -> np.ndarray:
+        built["lu"] = tuned_splu(system)
+        return built["lu"].solve(columns)
 
-
-def large_row(family: str, size: int) -> dict[str, Any]:
-    """Runs in a process of its own, so that the peaks of memory are this graph's."""
-    graph = generate(family, size)
-    row = {"graph": family, "nodes": graph[1], "`decompose`": best_of(5, lambda: decompose(*graph))}
-    row["its peak, GB"] = peak_gigabytes()
-    task = Task(*graph)
-    row["ours"] = best_of(5, lambda: task.ours() @ task.rewards)
-    row["our peak, GB"] = peak_gigabytes()
-    row["no symmetry"] = best_of(5, task.without_symmetry)
-    system, columns = task.system(), np.asfortranarray(task.rewards.numpy())
-    runs = family != "star"  # where SuperLU's ordering takes quadratic time
-    row["`splu`"] = best_of(5, lambda: tuned_splu(system).solve(columns)) if runs else None
-    return row
-
-
-def peak_gigabytes() -> float:
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9
-
-
-def bliss_row(size: int) -> dict[str, Any]:
-    edge_index, _ = generate("tree", size)
-    graph = igraph.Graph(edge_index[:, : size - 1].T.tolist())
-    return {
-        "nodes": size,
-        "`decompose`": best_of(5, lambda: decompose(edge_index)),
-        "`automorphism_group`": best_of(1, graph.automorphism_group),
+    times = race(ours, theirs)
+    np.testing.assert_allclose(built["sr"] @ columns[:, 0], built["lu"].solve(columns[:, 0]), 1e-9)
+    row = {"graph": name, "nodes": size, "ours": times[0], "`splu`": times[1]}
+    return row | {
+        "gain": times[1] / times[0],
+        "stored": built["sr"].numel(),
+        "by `splu`": built["lu"].nnz,
     }
 
 
-def print_markdown(rows: list[dict[str, Any]]) -> None:
+def files(*paths: str) -> Iterator[Row]:
+    for path in map(Path, paths):
+        yield beside_splu(path.name, as_graph(read_graph_file(path)))
+
+
+def families() -> Iterator[Row]:
+    for side in (10, 32, 100, 316):
+        yield beside_splu("grid", as_graph(lattice(side, side)))
+    for size in (10**3, 10**4, 10**5):
+        yield beside_splu("path", as_graph(lattice(size)))
+    for size in (10**3, 10**5, 10**6):
+        yield beside_splu("tree", as_graph(tree(size)))
+    yield beside_splu("cubic lattice", as_graph(lattice(20, 20, 20)))
+    yield beside_splu("grid, 300 shortcuts, γ = 0.9999", as_graph(with_shortcuts(120, 300)), 0.9999)
+
+
+def rooms() -> Iterator[Row]:
+    edges = building(16, 24)
+    shuffled = torch.from_numpy(np.random.default_rng(0).permutation(int(edges.max()) + 1))[edges]
+    for name, graph in (("by rows", as_graph(edges)), ("at random", as_graph(shuffled))):
+        yield beside_splu(f"numbered {name}", graph)
+        with patch.object(room_sharing, "MIN_SPARED", np.inf):
+            yield beside_splu("the same, not shared", graph)
+
+
+def mazes() -> Iterator[Row]:
+    for name, edges in (("maze", maze(1000)), ("open grid", lattice(1000, 1000))):
+        yield _maze_row(name, edges)
+
+
+def _maze_row(name: str, edges: Tensor) -> Row:
+    weights, is_goal = adjacency(edges), torch.arange(int(edges.max()) + 1) == 0
+    ours = {
+        "a goal, γ = 0.99": lambda: policy_iteration(edges, is_goal, 0.99, terminal=is_goal),
+        "a cost, γ = 1": lambda: policy_iteration(edges, None, 1, terminal=is_goal, edge_reward=-1),
+    }
+    distance = dijkstra(weights, indices=0)
+    for plan in ours.values():
+        assert (distance - distance[plan().policy] == 1)[1:].all()
+    times = race(*ours.values(), lambda: dijkstra(weights, indices=0, return_predecessors=True))
+    return {"graph": name, "nodes": len(is_goal)} | dict(
+        zip([*ours, "`dijkstra`"], times, strict=True)
+    )
+
+
+def eigenvectors() -> Iterator[Row]:
+    graphs = {"grid": lattice(30, 30), "large grid": lattice(200, 200), "building": building(8, 20)}
+    for name, edges in (graphs | {"tree": tree(50_000)}).items():
+        yield _eigenvector_row(name, edges)
+
+
+def _eigenvector_row(name: str, edges: Tensor, k: int = 10) -> Row:
+    weights = adjacency(edges)
+    root = diags_array(weights.sum(1) ** -0.5)
+    normalised = csc_array(root @ weights @ root)
+
+    def ours() -> Tensor:
+        return successor_representation(edges, gamma=0.99).eigenvectors(k)[0]
+
+    def theirs() -> np.ndarray:
+        return eigsh(normalised, k, sigma=1 + 1e-7)[0]
+
+    np.testing.assert_allclose(ours(), 1 / (1 - 0.99 * np.sort(theirs())[::-1]), 1e-8)
+    times = race(ours, theirs)
+    return {"graph": name, "nodes": weights.shape[0], "ours": times[0], "`eigsh`": times[1]}
+
+
+def revaluation() -> Iterator[Row]:
+    for side in (100, 316, 1000):
+        yield _revaluation_row("grid", lattice(side, side))
+    yield _revaluation_row("tree", tree(10**6))
+
+
+def _revaluation_row(name: str, edges: Tensor) -> Row:
+    """Three undirected edges close, and one goal is valued again."""
+    sr = successor_representation(edges)
+    closing = np.random.default_rng(0).choice(edges.shape[1] // 2, 3, replace=False)
+    closed = both_ways(edges[:, closing])
+    left = torch.from_numpy(
+        np.delete(edges.numpy(), [*closing, *(closing + edges.shape[1] // 2)], 1)
+    )
+    ways = {
+        "`with_edges`": lambda: sr.with_edges(closed, 0),
+        "building": lambda: successor_representation(left, sr.num_nodes),
+    }
+    valued = {f"{way}, and values": lambda f=f: f().columns(0) for way, f in ways.items()}
+    np.testing.assert_allclose(*(way() for way in valued.values()), rtol=1e-9, atol=1e-290)
+    times = race(*ways.values(), *valued.values())
+    return {"graph": name, "nodes": sr.num_nodes} | dict(zip(ways | valued, times, strict=True))
+
+
+def bliss(size: str = "30000") -> Iterator[Row]:
+    edges = tree(int(size))
+    graph = igraph.Graph(edges[:, : int(size) - 1].T.tolist())
+    (ours,), (theirs,) = race(lambda: decompose(edges)), race(graph.automorphism_group, turns=1)
+    yield {"nodes": int(size), "`decompose`": ours, "`automorphism_group`": theirs}
+
+
+def print_markdown(rows: list[Row]) -> None:
     def cell(value: Any) -> str:
-        if isinstance(value, int | float):
-            return f"{value:,.1f}" if isinstance(value, float) and value < 100 else f"{value:,.0f}"
-        return value or ""
+        if isinstance(value, float) and value < 100:
+            return f"{value:.2f}" if value < 1 else f"{value:.1f}"
+        return value if isinstance(value, str) else f"{value:,.0f}"
 
     for cells in (rows[0], ["---"] * len(rows[0]), *(map(cell, row.values()) for row in rows)):
         print("|", " | ".join(cells), "|")
-    print()
+    if "gain" in rows[0]:
+        print(
+            f"\ngeometric mean of the gains: {np.exp(np.log([x['gain'] for x in rows]).mean()):.2f}"
+        )
 
 
 def main() -> None:
+    suites = {
+        x.__name__: x for x in (files, families, rooms, mazes, eigenvectors, revaluation, bliss)
+    }
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("suite", choices=["files", "large", "bliss"])
+    parser.add_argument("suite", choices=suites)
     parser.add_argument("inputs", nargs="*")
     arguments = parser.parse_args()
-    use_one_thread()
-    if arguments.suite == "files":
-        for table in zip(*(file_rows(Path(path)) for path in arguments.inputs), strict=True):
-            print_markdown(list(table))
-    elif arguments.suite == "large":
-        cases = [(family, size) for family in arguments.inputs or LARGE for size in LARGE[family]]
-        with ProcessPoolExecutor(1, initializer=use_one_thread, max_tasks_per_child=1) as pool:
-            print_markdown([pool.submit(large_row, *case).result() for case in cases])
-    else:
-        print_markdown([bliss_row(int(size)) for size in arguments.inputs or [30_000]])
+    torch.set_num_threads(1)
+    threadpool_limits(1)
+    print_markdown(list(suites[arguments.suite](*arguments.inputs)))
 
 
 if __name__ == "__main__":

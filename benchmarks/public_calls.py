@@ -161,6 +161,8 @@ def tables(folder: Path, points: int, side: int, steps: int) -> Calls:
     mdp = graph.FiniteMDP.from_env(frozen)
     yield "transition_graph", mdp.transition_graph
     yield "optimal_q", lambda: mdp.optimal_q(0.99)
+    yield "optimal_policy", lambda: mdp.optimal_policy(0.99)
+    yield "policy_values", lambda: mdp.policy_values(0.99)
     yield "mdp_orbits", lambda: graph.mdp_orbits(mdp)
 
 
@@ -186,6 +188,15 @@ def graphs(folder: Path, nodes: int, learned_nodes: int) -> Calls:
     yield "sr @ rewards", lambda: sr @ rewards
     yield "starts @ sr", lambda: rewards @ sr
     yield "sr.rows, 10", lambda: sr.rows(range(10))
+    yield "an SR from NetworkX", lambda: graph.successor_representation(network)
+    yield "sr.eigenvectors, 5", lambda: sr.eigenvectors(5)
+    yield "sr.with_edges, and values", lambda: sr.with_edges([[0, 9], [9, 0]]) @ rewards
+    weight = torch.ones(edges.shape[1], dtype=torch.float64, requires_grad=True)
+    tracked = graph.successor_representation(edges, edge_weight=weight)
+    yield "a gradient in the weights", lambda: (tracked @ rewards).sum().backward()
+    yield "eigenoptions, 1", lambda: graph.eigenoptions(edges, rewards)
+    successors = graph.SuccessorFeatures(edges, torch.randn(nodes, 8))
+    yield "improved_policy", lambda: successors.improved_policy(torch.ones(8))
     yield "greedy_policy", lambda: graph.greedy_policy(edges, rewards)
     yield "policy_iteration", lambda: graph.policy_iteration(edges, rewards, 0.95)
     yield "OptionsAgent()", lambda: graph.OptionsAgent(paper, rewards)

@@ -9,11 +9,10 @@ import gymnasium
 import networkx as nx
 import numpy as np
 import torch
-from scipy.sparse import csr_array
 
-from symtorch.graph.adjacency import adjacency, hold_dead_ends
-from symtorch.graph.files.reader import read_graph_file
-from symtorch.graph.files.rewards import read_rewards
+from symtorch.graph.adjacency import hold_dead_ends
+from symtorch.graph.files import read_graph_file, read_rewards
+from symtorch.graph.inputs import Graph, as_graph, node_numbers
 
 
 class GraphMDP(gymnasium.Env[Any, Any]):
@@ -23,11 +22,11 @@ class GraphMDP(gymnasium.Env[Any, Any]):
     node has. Any other stays put and pays nothing. A node with no out-edge has one action: a loop.
 
     Args:
-        graph: A graph file, a NetworkX graph, a PyG `Data` or an `edge_index`. By default one of
-            the paper's trees of 100 nodes.
+        graph: A graph file, or whatever `as_graph` takes. By default one of the paper's trees of
+            100 nodes.
         rewards: Paid on arrival: `(n,)` numbers, a dict by node id, or a reward file. By default
             1 at each goal, and with no goals a fixed draw from the standard normal distribution.
-        goals: The ids of the nodes at which an episode ends.
+        goals: The ids of the nodes at which an episode ends, besides the graph's terminal ones.
         start: The id of the first node; by default any node but a goal.
         directed: How to read a graph file; see `read_graph`.
 
@@ -35,6 +34,7 @@ class GraphMDP(gymnasium.Env[Any, Any]):
         node_id: The graph's own id of each of the n nodes.
         edge_index: `(2, moves)`; every move.
         rewards: `(n,)` float64.
+        terminal: `(n,)` whether each node is a goal.
     """
 
     def __init__(
@@ -45,17 +45,20 @@ class GraphMDP(gymnasium.Env[Any, Any]):
         start: Any = None,
         directed: bool | None = None,
     ) -> None:
-        weights, self.node_id = _weights_and_ids(graph, directed)
-        self._moves = hold_dead_ends(weights).sorted_indices()
+        graph = _graph_of(graph, directed)
+        self.node_id = list(graph.node_id)
+        self._moves = hold_dead_ends(graph.weights()).sorted_indices()
         self._degree = np.diff(self._moves.indptr)
         self.edge_index = torch.from_numpy(np.stack(self._moves.nonzero())).long()
-        self._is_goal = np.zeros(len(self.node_id), bool)
-        self._is_goal[self._numbers(goals)] = True
-        self._starts = np.flatnonzero(~self._is_goal) if start is None else self._numbers([start])
+        self._is_goal = graph.terminal.cpu().numpy().copy()
+        self._is_goal[node_numbers(self.node_id, goals)] = True
+        self._starts = (
+            np.flatnonzero(~self._is_goal) if start is None else node_numbers(self.node_id, [start])
+        )
         if self._is_goal[self._starts].all():
             raise ValueError("an episode must start at a node that is not a goal")
         self._paid = self._checked_rewards(rewards)
-        self.rewards = torch.from_numpy(self._paid)
+        self.rewards, self.terminal = torch.from_numpy(self._paid), torch.from_numpy(self._is_goal)
         self._actions = np.arange(self._degree.max())
         self.observation_space = gymnasium.spaces.Discrete(len(self.node_id))
         self.action_space = gymnasium.spaces.Discrete(len(self._actions))
@@ -100,16 +103,6 @@ class GraphMDP(gymnasium.Env[Any, Any]):
         target = int(self._moves.indices[self._moves.indptr[node] + action])
         return target, float(self._paid[target]), bool(self._is_goal[target])
 
-    def _numbers(self, ids: Any) -> np.ndarray:
-        if isinstance(ids, str) or not hasattr(ids, "__len__"):
-            raise ValueError(f"expected a list of node ids, not {ids!r}")
-        # A config cannot say whether 7 is a number or a name, so ids compare as text.
-        number = {str(name): index for index, name in enumerate(self.node_id)} if len(ids) else {}
-        names = [str(each) for each in (ids.tolist() if hasattr(ids, "tolist") else ids)]
-        if unknown := [name for name in names if name not in number]:
-            raise ValueError(f"the graph has no node {unknown[0]}")
-        return np.array([number[name] for name in names], int)
-
     def _checked_rewards(self, rewards: Any) -> np.ndarray:
         count = len(self.node_id)
         if rewards is None:
@@ -119,7 +112,7 @@ class GraphMDP(gymnasium.Env[Any, Any]):
             return read_rewards(rewards, self.node_id).numpy()
         if isinstance(rewards, Mapping):
             paid = np.zeros(count)
-            paid[self._numbers(rewards)] = list(rewards.values())
+            paid[node_numbers(self.node_id, rewards)] = list(rewards.values())
         else:
             paid = torch.as_tensor(rewards, dtype=torch.float64).numpy(force=True).copy()
         if paid.shape != (count,) or not np.isfinite(paid).all():
@@ -127,22 +120,9 @@ class GraphMDP(gymnasium.Env[Any, Any]):
         return paid
 
 
-def _weights_and_ids(graph: Any, directed: bool | None) -> tuple[csr_array, list[Any]]:
+def _graph_of(graph: Any, directed: bool | None) -> Graph:
     if graph is None:
         graph = nx.barabasi_albert_graph(100, m=1, seed=0)
     if isinstance(graph, str | PathLike):
         graph = read_graph_file(graph, directed)
-    if isinstance(graph, nx.Graph):
-        if not len(graph):
-            raise ValueError("the graph has no nodes")
-        # Nodes that are 0 to n - 1 keep their numbers, in whatever order they were added.
-        ids = sorted(graph) if set(graph) == set(range(len(graph))) else list(graph)
-        edges = nx.to_scipy_sparse_array(graph, ids, dtype=float, format="coo")
-        ends = torch.from_numpy(np.stack(edges.coords))
-        return adjacency(ends, len(ids), torch.from_numpy(edges.data)), ids
-    edge_index = getattr(graph, "edge_index", graph)
-    weights = adjacency(
-        edge_index, *(getattr(graph, x, None) for x in ("num_nodes", "edge_weight"))
-    )
-    named: Any = getattr(graph, "node_id", range(weights.shape[0]))
-    return weights, named.tolist() if isinstance(named, torch.Tensor) else list(named)
+    return as_graph(graph)

@@ -5,9 +5,12 @@ from typing import TYPE_CHECKING, Any
 from symtorch.graph.control.mdp import FiniteMDP
 from symtorch.graph.control.mdp_symmetry import MDPOrbits, mdp_orbits
 from symtorch.graph.control.options import Option, OptionsAgent
-from symtorch.graph.control.planning import Plan, policy_iteration
+from symtorch.graph.control.plan import Plan
+from symtorch.graph.control.planning import policy_iteration
+from symtorch.graph.control.transfer import SuccessorFeatures, eigenoptions
 from symtorch.graph.files import read_graph
-from symtorch.graph.policy import greedy_policy
+from symtorch.graph.greedy import greedy_policy
+from symtorch.graph.inputs import Graph, as_graph
 from symtorch.graph.structure.collapse import CollapsedGraph, collapse_motifs
 from symtorch.graph.structure.decomposition import Decomposition, decompose
 from symtorch.graph.successor.build import successor_representation
@@ -23,15 +26,19 @@ __all__ = [
     "CollapsedGraph",
     "Decomposition",
     "FiniteMDP",
+    "Graph",
     "LearnedSR",
     "MDPOrbits",
     "Option",
     "OptionsAgent",
     "Plan",
+    "SuccessorFeatures",
     "SuccessorRepresentation",
     "TwoLevelSR",
+    "as_graph",
     "collapse_motifs",
     "decompose",
+    "eigenoptions",
     "greedy_policy",
     "mdp_orbits",
     "policy_iteration",

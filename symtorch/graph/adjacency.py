@@ -56,9 +56,11 @@ def subgraph(matrix: csr_array, nodes: Ids) -> csr_array:
     return result
 
 
-def hold_dead_ends(weights: csr_array) -> csr_array:
-    """Give a loop to each node without an out-edge, so that a walk stays there."""
-    dead_end = np.diff(weights.indptr) == 0
+def hold_dead_ends(
+    weights: csr_array, terminal: NDArray[np.bool_] | np.bool_ = np.False_
+) -> csr_array:
+    """Give a loop to each node without an out-edge, so that a walk stays there unless it ends."""
+    dead_end = (np.diff(weights.indptr) == 0) & ~terminal
     return weights + diags_array(dead_end.astype(float)) if dead_end.any() else weights
 
 

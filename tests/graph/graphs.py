@@ -8,6 +8,8 @@ import numpy as np
 import torch
 from hypothesis import settings
 from hypothesis import strategies as st
+from scipy.sparse import csr_array, diags_array, eye_array
+from scipy.sparse.linalg import splu
 
 quick = settings(max_examples=120, deadline=None, derandomize=True, database=None)
 
@@ -28,6 +30,44 @@ def dense_sr(weights, gamma):
     return torch.linalg.inv(
         torch.eye(len(weights)) - gamma * weights / weights.sum(1, keepdim=True)
     )
+
+
+def grid(rows, columns=None):
+    """An open grid's edge_index, with cells numbered row by row."""
+    cells = torch.arange(rows * (columns or rows)).view(rows, -1)
+    pairs = [(cells[:, :-1], cells[:, 1:]), (cells[:-1], cells[1:])]
+    return both_ways(torch.cat([torch.stack(pair).flatten(1) for pair in pairs], dim=1))
+
+
+def both_ways(edges):
+    edges = torch.as_tensor(edges)
+    return torch.cat([edges, edges.flip(0)], dim=1)
+
+
+def hexagons(count, closed):
+    """Each has an edge to the next, from the corner opposite the edge from the last."""
+    node = torch.arange(6 * count)
+    doors = torch.stack([node[3::6], node[::6].roll(-1)])[:, : count - (not closed)]
+    return both_ways(torch.cat([torch.stack([node, node - node % 6 + (node + 1) % 6]), doors], 1))
+
+
+def mask(size, *nodes):
+    return torch.isin(torch.arange(size), torch.tensor(nodes, dtype=torch.int64))
+
+
+def superlu(edge_index, size, weight, gamma, terminal=None):
+    """Without pivoting, SuperLU too keeps the digits of tiny values."""
+    weight = np.ones(edge_index.shape[1]) if weight is None else weight.numpy()
+    weights = csr_array((weight, tuple(edge_index.numpy())), (size, size))
+    weights += diags_array((weights.sum(1) == 0).astype(float))
+    goes_on = 1 if terminal is None else ~terminal.numpy()
+    system = eye_array(size) - diags_array(gamma * goes_on / weights.sum(1)) @ weights
+    return splu(system.tocsc(), "MMD_AT_PLUS_A", 0, options={"SymmetricMode": True})
+
+
+def assert_right_at_every_node(actual, expected):
+    assert actual.min() >= 0
+    np.testing.assert_allclose(actual, expected, rtol=1e-9, atol=1e-299)
 
 
 def bliss(weights, colour=None):

@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from torch_geometric.data import Data
 from torch_geometric.loader import DataLoader
 
-from symtorch.graph import CollapseMotifs, TwoLevelSR, collapse_motifs
+from symtorch.graph import CollapseMotifs, TwoLevelSR, collapse_motifs, successor_representation
 from symtorch.graph.successor.accuracy import compare_methods
 from tests.graph.graphs import dense, dense_sr, quick, symmetric_graphs, tensors
 
@@ -59,6 +59,13 @@ def test_without_symmetry_the_papers_method_is_exact():
     rewards = torch.randn(12, 5, generator=torch.Generator().manual_seed(0))
     paper = compare_methods(tensors(nx.frucht_graph())[0], rewards, 0.9)["paper"]
     assert paper == pytest.approx((0, 0, 1))
+
+
+def test_a_motif_that_holds_a_terminal_node_stays_whole():
+    terminal = torch.isin(torch.arange(16), torch.tensor([7, 9]))
+    sr = successor_representation(SPIDERS, gamma=0.9, terminal=terminal, method="paper")
+    assert sr.collapsed.size.tolist() == [1, 1, 1, 3] + [1] * 10
+    assert torch.equal(sr.rows(7), torch.eye(16).double()[7])
 
 
 def test_transformed_graphs_batch():

@@ -13,6 +13,7 @@ from tests.graph.graphs import (
     bliss,
     component_ids,
     dense,
+    hexagons,
     quick,
     shuffled,
     symmetric_graphs,
@@ -61,9 +62,25 @@ def rooms_off_a_ring(draw):
     return tensors(graph)
 
 
+@st.composite
+def forests_of_blocks(draw):
+    """Copies of chains of blocks, among which are two that refinement cannot tell apart."""
+    blocks = [*ROOMS, nx.complete_bipartite_graph(3, 3), nx.circular_ladder_graph(3)]
+    links = draw(st.lists(st.sampled_from(blocks), min_size=2, max_size=3))
+    graphs = []
+    for chain in (links, links[::-1], links + links[::-1], links):
+        graph, door = nx.empty_graph(1), 0
+        for block in chain:
+            name = {each: len(graph) + each - 1 for each in block} | {0: door}
+            graph.add_edges_from(nx.relabel_nodes(block, name).edges)
+            door = name[3]
+        graphs.append(graph)
+    return tensors(shuffled(nx.disjoint_union_all(graphs)))
+
+
 @quick
-@given(rooms_off_a_ring() | symmetric_graphs())
-def test_folding_leaf_blocks_agrees_with_bliss(graph):
+@given(rooms_off_a_ring() | forests_of_blocks() | symmetric_graphs())
+def test_searching_block_by_block_agrees_with_bliss(graph):
     with patch.object(decomposition, "SEARCHED_WHOLE", 0):
         found = decompose(*graph)
     orbit, log10_order = bliss(dense(*graph), torch.zeros(graph[1]))
@@ -75,6 +92,13 @@ def test_twenty_thousand_rooms_off_a_ring_are_searched_as_one():
     found = decompose(*tensors(nx.rooted_product(nx.cycle_graph(20_000), ROOMS[0], 0)))
     assert found.num_orbits == 3
     assert found.log10_order == pytest.approx(math.log10(40_000) + 20_000 * math.log10(2))
+
+
+def test_a_chain_of_hexagons_is_searched_link_by_link_and_a_ring_of_them_is_refused():
+    found = decompose(hexagons(600, closed=False))
+    assert (found.num_orbits, found.log10_order) == (1200, pytest.approx(601 * math.log10(2)))
+    with pytest.raises(ValueError, match=r"24,000 nodes and about 3,999 independent"):
+        decompose(hexagons(4000, closed=True))
 
 
 @quick

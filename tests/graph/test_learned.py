@@ -32,6 +32,15 @@ def test_it_converges_to_the_analytic_sr(name, sharing):
     torch.testing.assert_close(learned.rows(range(len(dense))), learned.to_dense())
 
 
+def test_a_walk_ends_at_a_terminal_node_which_breaks_a_symmetry():
+    graph, terminal = GRAPHS["motifs"], torch.arange(16) == 3
+    dense = tensors(graph)[2]
+    exact = torch.linalg.inv(torch.eye(16) - 0.7 * (dense / dense.sum(1) * ~terminal).T)
+    learned = LearnedSR(graph, gamma=0.7, terminal=terminal, lr_decay=0.8)
+    learned.update(sample_walk(graph, 300_000, terminal=terminal, episode_steps=10))
+    torch.testing.assert_close(learned.to_dense(), exact, atol=0.03, rtol=0)
+
+
 def changed_rows(graph, sharing, *steps):
     learned = LearnedSR(tensors(graph)[0], gamma=0.5, sharing=sharing)
     learned.update(torch.tensor(steps).T)

@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from symtorch.envs.graph_mdp import GraphMDP
-from symtorch.graph import FiniteMDP, mdp_orbits
+from symtorch.graph import FiniteMDP, mdp_orbits, successor_representation
 from symtorch.tabular import TabularLearner, TabularSettings
 
 
@@ -45,6 +45,44 @@ def test_recorded_transitions_are_weighted_by_their_counts():
     steps = [(0, 0, 0.0, 1, False)] * 3 + [(0, 0, 0.0, 2, True), (0, 1, 1.0, 2, True)]
     edge_index, weight = FiniteMDP.from_transitions(steps).transition_graph()
     assert (edge_index.tolist(), weight.tolist()) == ([[0, 0], [1, 2]], [0.75, 1.25])
+
+
+def test_a_walk_on_the_transition_graph_ends_where_an_episode_does():
+    mdp = FiniteMDP.from_env(gymnasium.make("FrozenLake-v1"))
+    edge_index, weight = mdp.transition_graph()
+    assert np.flatnonzero(mdp.terminal).tolist() == [5, 7, 11, 12, 15]
+    start = successor_representation(edge_index, 16, 0.95, weight).columns(15)[0] / 0.95
+    assert start == pytest.approx(0.00777, abs=1e-5)
+    assert start == pytest.approx(mdp.policy_values(0.95)[0])
+
+
+def test_an_end_at_a_state_where_play_can_go_on_leads_to_a_further_node():
+    table = [[[(0.5, 1, 0, True), (0.5, 1, 0, False)]], [[(1, 1, 1, True)]]]
+    edge_index, weight = FiniteMDP.from_table(table).transition_graph()
+    visits = successor_representation(edge_index, None, 1, weight).rows(0)
+    assert visits.tolist() == [1, 0.5, 1]
+
+
+@pytest.mark.parametrize("gamma", [0.9, 1])
+@pytest.mark.parametrize("name", ["FrozenLake8x8-v1", "CliffWalkingSlippery-v1", "Taxi-v4"])
+def test_the_optimal_policy_earns_value_iterations_values(name, gamma):
+    mdp = FiniteMDP.from_env(gymnasium.make(name))
+    values = mdp.policy_values(gamma, mdp.optimal_policy(gamma))
+    np.testing.assert_allclose(values, mdp.optimal_q(gamma).max(1), rtol=1e-9, atol=1e-12)
+
+
+@pytest.mark.parametrize(("gamma", "goal", "cost"), [(0.3, 1, 0), (0.3, 0, 1), (1, 1, 0)])
+def test_the_optimal_policy_heads_down_a_long_slippery_corridor(gamma, goal, cost):
+    def outcome(chance, cell):
+        return chance, max(cell, 0), goal * (cell == 1000) - cost, cell == 1000
+
+    table = [[[outcome(0.8, s + a), outcome(0.2, s - a)] for a in (-1, 1)] for s in range(1000)]
+    mdp = FiniteMDP.from_table(table)
+    assert mdp.optimal_policy(gamma)[:-1].all()
+    if gamma < 1 and goal:
+        assert mdp.optimal_q(gamma)[600:1000].argmax(1).all()
+    with pytest.raises(ValueError, match="in state 0"):
+        mdp.policy_values(gamma, np.full(1001, 2))
 
 
 @pytest.mark.parametrize(

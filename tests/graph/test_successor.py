@@ -1,13 +1,23 @@
 import copy
 
 import networkx as nx
+import numpy as np
 import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
 from symtorch.graph import greedy_policy, successor_representation
-from tests.graph.graphs import dense, dense_sr, quick, shuffled, symmetric_graphs, tensors
+from tests.graph.graphs import (
+    dense,
+    dense_sr,
+    grid,
+    mask,
+    quick,
+    shuffled,
+    symmetric_graphs,
+    tensors,
+)
 
 
 def build(graph, gamma=0.99, **options):
@@ -94,26 +104,65 @@ def test_values_are_twice_differentiable_in_the_rewards(method):
     assert torch.autograd.gradgradcheck(lambda r: (sr @ r).square(), rewards)
 
 
-def test_equal_blocks_are_stored_once():
-    def wheel_of(copies):
-        graph = nx.disjoint_union_all(shuffled(nx.path_graph(5), seed) for seed in range(copies))
-        graph.add_edges_from([(-1, node) for node, degree in graph.degree if degree == 1])
-        return build(tensors(graph))
+@quick
+@given(symmetric_graphs(), st.integers(0, 99))
+def test_terminal_nodes_and_a_discount_for_each_node_match_a_dense_inverse(graph, seed):
+    edge_index, size, weight = graph
+    generator = np.random.default_rng(seed)
+    gamma, terminal = generator.choice([0, 0.3, 0.9], size), generator.random(size) < 0.2
+    walk = (torch.eye(size) - torch.linalg.inv(dense_sr(dense(*graph), 0.5))) / 0.5
+    expected = torch.linalg.inv(torch.eye(size) - torch.tensor(gamma * ~terminal)[:, None] * walk)
+    sr = build(graph, gamma, terminal=terminal)
+    close(sr.to_dense(), expected)
+    close(sr.rows(range(size)), expected)
+    paid = normal(len(weight))
+    mean = dense(edge_index, size, paid * weight).sum(1) / dense(*graph).sum(1).clamp(min=1e-9)
+    close(sr.expected_reward(paid), mean * torch.tensor(~terminal))
 
-    assert wheel_of(2).numel() == wheel_of(40).numel() == 4**2 + 5**2
+
+def test_hitting_times_and_absorption_keep_their_digits_on_a_long_path():
+    size, node = 100_001, torch.arange(100_001).double()
+    sr = successor_representation(grid(1, size), gamma=1, terminal=mask(size, 0, size - 1))
+    steps = sr @ sr.expected_reward(1)
+    torch.testing.assert_close(steps, node * node.flip(0), rtol=1e-10, atol=0)
+    torch.testing.assert_close(sr.columns(size - 1), node / (size - 1), rtol=1e-10, atol=0)
 
 
-def test_many_copies_are_solved_in_several_batches():
-    spider = nx.rooted_product(nx.star_graph(200), nx.path_graph(3), 0)
-    graph = tensors(shuffled(spider))
-    rewards = normal(graph[1], 1000)
-    close(build(graph) @ rewards, dense_sr(dense(*graph), 0.99) @ rewards)
+def test_a_walk_too_long_to_count_is_refused():
+    edges = grid(1, 4000)
+    away = torch.where(edges[1] > edges[0], 2.0, 1.0)
+    with pytest.raises(ValueError, match="more steps to end than"):
+        successor_representation(edges, None, 1, away, terminal=mask(4000, 0))
 
 
-def test_a_huge_star_stores_four_numbers_and_refuses_to_be_dense():
+# Node 3 is a dead end, 4 is terminal, and the edge from 0 to 1 is there twice.
+ONE_WAY = torch.tensor([[0, 0, 0, 1, 1, 1, 2, 2, 2, 4], [1, 1, 2, 0, 1, 3, 0, 1, 4, 2]])
+
+
+@pytest.mark.parametrize("transposed", [False, True])
+@pytest.mark.parametrize("name", ["edge_weight", "policy"])
+def test_values_are_twice_differentiable_in_weights_policy_and_discount(name, transposed):
+    def values(weight, gamma, rewards, paid):
+        sr = successor_representation(ONE_WAY, gamma=gamma, terminal=mask(5, 4), **{name: weight})
+        return rewards.T @ sr if transposed else sr @ (rewards + sr.expected_reward(paid)[:, None])
+
+    weight = normal(10).exp()
+    weight /= dense(ONE_WAY, 5, weight).sum(1)[ONE_WAY[0]]
+    inputs = [x.requires_grad_() for x in (weight, normal(5).sigmoid(), normal(5, 2), normal(10))]
+    assert torch.autograd.gradcheck(values, inputs)
+    assert torch.autograd.gradgradcheck(values, inputs, fast_mode=True)
+
+
+def test_an_edge_of_weight_zero_has_a_gradient():
+    weight = torch.tensor([1.0, 0.0], requires_grad=True)
+    sr = successor_representation(torch.tensor([[0, 0], [1, 2]]), None, 0.5, weight)
+    sr.columns(2)[0].backward()
+    assert weight.grad.tolist() == [0, 1]
+
+
+def test_a_huge_star_is_exact_and_refuses_to_be_dense():
     spokes = torch.stack([torch.zeros(200_000).long(), torch.arange(1, 200_001)])
     sr = successor_representation(torch.cat([spokes, spokes.flip(0)], 1), gamma=0.5)
-    assert sr.numel() == 4
     close(
         sr.columns(1)[:3], torch.tensor([2 / 3, 200_000 + 1 / 3, 1 / 3], dtype=sr.dtype) / 200_000
     )
@@ -138,7 +187,14 @@ def test_rounding_does_not_decide_between_symmetric_moves():
         ({"gamma": 1.0}, "gamma"),
         ({"gamma": -0.1}, "gamma"),
         ({"gamma": float("nan")}, "gamma"),
-        ({"gamma": 1 - 1e-9, "dtype": torch.float32}, "too close to 1"),
+        (
+            {"gamma": 1, "terminal": [True, False, False], "policy": [0, 2, 1]},
+            "such as 1, it never",
+        ),
+        ({"gamma": [0.5, 0.5]}, r"shape \(3,\)"),
+        ({"terminal": [2]}, "not a list of nodes"),
+        ({"gamma": [0.5] * 3, "method": "paper"}, "one gamma"),
+        ({"gamma": torch.tensor(0.5, requires_grad=True), "method": "paper"}, "no gradient"),
         ({"dtype": torch.float16}, "dtype"),
         ({"method": "approximate"}, "method"),
         ({"policy": torch.tensor([2, 0, 1])}, "from node 0 to 2"),

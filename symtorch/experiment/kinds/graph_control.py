@@ -10,16 +10,19 @@ from torch import Tensor
 from symtorch.experiment.reports.output import print_table, progress_bar, write_csv
 from symtorch.experiment.runs.board import Board
 from symtorch.experiment.runs.folder import RunFolder
-from symtorch.experiment.runs.graph_task import Graph, GraphConfig, normal_rewards
+from symtorch.experiment.runs.graph_task import GraphConfig, normal_rewards
 from symtorch.experiment.studies.statistics import mean_of
 from symtorch.graph import (
+    Graph,
     OptionsAgent,
     Plan,
     TwoLevelSR,
     collapse_motifs,
+    greedy_policy,
     policy_iteration,
+    successor_representation,
 )
-from symtorch.graph.files.rewards import read_rewards
+from symtorch.graph.files import read_rewards
 
 POLICIES = ("options", "flat_greedy", "optimal", "first_optimal")
 
@@ -44,37 +47,43 @@ def run(config: Config, folder: RunFolder) -> None:
 
 def _mean_returns(config: Config, seed: int, path: Path) -> dict[str, float]:
     graph, gamma = config.graph_for(seed), config.gamma
-    edge_index, weight, size = graph.edge_index, graph.edge_weight, len(graph.node_id)
-    two_level = TwoLevelSR(collapse_motifs(edge_index, size, weight), gamma)
+    two_level, walk = (
+        TwoLevelSR(collapse_motifs(graph), gamma),
+        successor_representation(graph, gamma=gamma),
+    )
     tasks, rows = _rewards(config, graph, seed), []
     with Board(path) as board:
         for task, rewards in enumerate(tasks.T):
             optimal, course = _improve(graph, rewards, gamma)
+            flat = Plan(graph, greedy_policy(graph, walk @ rewards), gamma)
             if not task:
                 # One factorisation values the first reward's optimal policy under every reward.
                 kept = optimal.values(tasks).mean(0).tolist()
                 for number, mean in enumerate(course):
                     board.log(number, {"policy_iteration/return": mean})
-            options = Plan(edge_index, OptionsAgent(two_level, rewards).policy, gamma, weight)
-            returns = [float(options.values(rewards).mean()), course[0], course[-1], kept[task]]
+            options = Plan(graph, OptionsAgent(two_level, rewards).policy, gamma)
+            returns = [
+                *(float(x.values(rewards).mean()) for x in (options, flat, optimal)),
+                kept[task],
+            ]
             rows.append([*returns, len(course)])
             board.log(task, {f"return/{x}": y for x, y in zip(POLICIES, returns, strict=True)})
     return dict(zip((*POLICIES, "iterations"), np.mean(rows, 0).tolist(), strict=True))
 
 
 def _improve(graph: Graph, rewards: Tensor, gamma: float) -> tuple[Plan, list[float]]:
-    """The optimal plan, and the returns on the way there from the flat greedy policy."""
+    """The optimal plan, and the returns of the plans on the way there."""
     returns: list[float] = []
 
     def note(plan: Plan) -> None:
         returns.append(float(plan.values(rewards).mean()))
 
-    return policy_iteration(graph.edge_index, rewards, gamma, graph.edge_weight, note), returns
+    return policy_iteration(graph, rewards, gamma, progress=note), returns
 
 
 def _rewards(config: Config, graph: Graph, seed: int) -> Tensor:
     if isinstance(config.rewards, int):
-        return normal_rewards(seed, len(graph.node_id), config.rewards)
+        return normal_rewards(seed, graph.num_nodes, config.rewards)
     return read_rewards(config.rewards, graph.node_id)[:, None]
 
 

@@ -61,11 +61,10 @@ def run(config: Config, folder: RunFolder) -> None:
 
 def error_curve(config: Config, seed: int, sharing: Sharing) -> np.ndarray:
     """The error at each of `config.checks`. A seed gives every method the same walk."""
-    edge_index, weight, ids = config.graph_for(seed)
-    graph, decay = (edge_index, len(ids), config.gamma, weight), getattr(config.lr_decay, sharing)
-    learned = LearnedSR(*graph, sharing=sharing, lr_decay=decay)
-    exact = successor_representation(*graph).to_dense()
-    walk, errors = sample_walk(edge_index, config.steps, len(ids), weight, seed=seed), []
+    graph, decay = config.graph_for(seed), getattr(config.lr_decay, sharing)
+    learned = LearnedSR(graph, gamma=config.gamma, sharing=sharing, lr_decay=decay)
+    exact = successor_representation(graph, gamma=config.gamma).to_dense()
+    walk, errors = sample_walk(graph, config.steps, seed=seed), []
     for stretch in walk.tensor_split(config.checks[:-1].tolist(), dim=1):
         learned.update(stretch)
         errors.append(float((learned.to_dense() - exact).norm() / exact.norm()))

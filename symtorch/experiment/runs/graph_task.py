@@ -2,7 +2,7 @@
 
 from contextlib import closing
 from functools import cached_property, partial
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, Any
 
 import networkx as nx
 import numpy as np
@@ -12,8 +12,8 @@ from torch import Tensor
 
 from symtorch.experiment.runs.config import ExperimentConfig
 from symtorch.experiment.runs.task import make_env
-from symtorch.graph import FiniteMDP
-from symtorch.graph.files.reader import read_graph_file
+from symtorch.graph import FiniteMDP, Graph, as_graph
+from symtorch.graph.files import read_graph_file
 from symtorch.settings import Discount
 
 # The two kinds of graph in Table 1 of Sargent et al.
@@ -21,12 +21,6 @@ GENERATORS = {
     "barabasi_albert": partial(nx.barabasi_albert_graph, m=1),
     "watts_strogatz": partial(nx.connected_watts_strogatz_graph, k=2, p=0.33, tries=10_000),
 }
-
-
-class Graph(NamedTuple):
-    edge_index: Tensor
-    edge_weight: Tensor | None
-    node_id: list[Any]
 
 
 class GraphConfig(ExperimentConfig):
@@ -45,18 +39,17 @@ class GraphConfig(ExperimentConfig):
         """A generator draws a graph for each seed; a file or an environment has one for all."""
         if self.env is not None or self.graph.lower() not in GENERATORS:
             return self._fixed_graph
-        edge_index = draw_graph(self.graph.lower(), seed, self.nodes)
-        return Graph(edge_index, None, list(range(self.nodes)))
+        return as_graph(draw_graph(self.graph.lower(), seed, self.nodes), self.nodes)
 
     @cached_property
     def _fixed_graph(self) -> Graph:
         if self.env is None:
-            read = read_graph_file(self.graph, self.directed)
-            return Graph(read.edge_index, read.edge_weight, read.node_id)
+            return as_graph(read_graph_file(self.graph, self.directed))
         with closing(make_env(self.env, **self.env_kwargs)) as env:
             steps = self.env_steps
             mdp = FiniteMDP.from_samples(env, steps) if steps else FiniteMDP.from_env(env)
-        return Graph(*mdp.transition_graph(), list(range(mdp.shape[0])))
+        edge_index, edge_weight = mdp.transition_graph()
+        return as_graph(edge_index, edge_weight=edge_weight)
 
 
 def draw_graph(generator: str, seed: int, nodes: int) -> Tensor:

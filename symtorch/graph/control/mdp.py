@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from operator import index
 from typing import Any, Self
 
@@ -14,6 +15,7 @@ from scipy.sparse.csgraph import dijkstra
 from torch import Tensor
 
 from symtorch.graph.adjacency import sparse
+from symtorch.graph.control import stochastic
 from symtorch.symmetry.catalogue.wrappers import without_transparent_wrappers
 
 MAX_SWEEPS = 100_000
@@ -113,7 +115,7 @@ class FiniteMDP:
         kept = weight > 0
         return cls(outcomes[kept], (weight / total)[kept], shape, observations or range(shape[0]))
 
-    @property
+    @cached_property
     def pair(self) -> np.ndarray:
         """(rows,) each outcome's ``state * actions + action``."""
         return self.outcomes["state"] * self.shape[1] + self.outcomes["action"]
@@ -121,17 +123,39 @@ class FiniteMDP:
     @property
     def allowed(self) -> np.ndarray:
         """The (states, actions) mask."""
-        return self._sum_by_pair(self.probability) > 0
+        return self.mean_by_pair(1.0) > 0
+
+    @property
+    def terminal(self) -> np.ndarray:
+        """(states,) whether every arrival at a state ends the episode."""
+        state, target, ended = (self.outcomes[x] for x in ("state", "next_state", "terminated"))
+
+        def anywhere(states: np.ndarray) -> np.ndarray:
+            return np.bincount(states, minlength=self.shape[0]) > 0
+
+        # A state that only episodes' starts lead to is none, if anything can happen there.
+        eventful = anywhere(state[(target != state) | (self.outcomes["reward"] != 0)])
+        entered = anywhere(target[target != state]) | (anywhere(target) & ~eventful)
+        return entered & ~anywhere(target[~ended])
 
     def transition_graph(self) -> tuple[Tensor, Tensor]:
-        """``edge_index`` (2, edges) and ``edge_weight`` (edges,) on ``shape[0]`` nodes.
+        """``edge_index`` (2, edges) and ``edge_weight`` (edges,), whose nodes are the states.
 
         A weight is a move's probability summed over the actions, so that the graph's random walk
-        is the policy that takes each allowed action equally often.
+        is the policy that takes each allowed action equally often. If an episode can end at a
+        state that is not ``terminal``, those moves lead to one further node, which is.
+
+        Like a PyG ``Data``, ``edge_index`` has the attributes ``num_nodes`` and ``terminal``, so
+        a walk on it ends where an episode does.
         """
-        ends = self.outcomes["state"], self.outcomes["next_state"]
-        edges = sparse(self.probability, *ends, self.shape[0]).tocoo()
-        return torch.from_numpy(np.stack(edges.coords)).long(), torch.from_numpy(edges.data)
+        terminal, target = self.terminal, self.outcomes["next_state"]
+        if (ends_elsewhere := self.outcomes["terminated"] & ~terminal[target]).any():
+            target = np.where(ends_elsewhere, len(terminal), target)
+            terminal = np.append(terminal, True)
+        edges = sparse(self.probability, self.outcomes["state"], target, len(terminal)).tocoo()
+        edge_index = torch.from_numpy(np.stack(edges.coords)).long()
+        vars(edge_index).update(num_nodes=len(terminal), terminal=torch.from_numpy(terminal))
+        return edge_index, torch.from_numpy(edges.data)
 
     def reachable(self, starts: Sequence[int]) -> np.ndarray:
         """(states,) whether an episode from one of ``starts`` can have to act there."""
@@ -146,7 +170,7 @@ class FiniteMDP:
         if not 0 <= gamma <= 1:
             raise ValueError(f"gamma must be from 0 to 1, not {gamma}")
         allowed, values = self.allowed, np.zeros(self.shape[0])
-        paid = self._sum_by_pair(self.probability * self.outcomes["reward"])
+        paid = self.mean_by_pair(self.outcomes["reward"])
         paid[~allowed] = -np.inf
         weight = gamma * self.probability * ~self.outcomes["terminated"]
         # Action by action, since NumPy is slow to reduce a short last axis.
@@ -157,12 +181,40 @@ class FiniteMDP:
             q = paid + (goes_on @ values).reshape(paid.shape)
             values, before = np.where(acts, q.max(0), 0), values
             # Relative to each value, since those far from a goal are tiny and still point the way.
-            if np.allclose(values, before, rtol=1e-13, atol=1e-30):
+            fading = (np.abs(values) <= np.abs(before)) & (np.abs(before) < 1e-30)
+            if (fading | (np.abs(values - before) <= 1e-13 * np.abs(before))).all():
                 return q.T.copy()
         raise ValueError(f"value iteration has not settled in {MAX_SWEEPS:,} sweeps: lower gamma")
 
-    def _sum_by_pair(self, values: np.ndarray) -> np.ndarray:
-        return np.bincount(self.pair, values, self.shape[0] * self.shape[1]).reshape(self.shape)
+    def optimal_policy(self, gamma: float) -> np.ndarray:
+        """(states,) optimal actions, by policy iteration; with gamma = 1, among those that end."""
+        return stochastic.optimise(self, gamma)
+
+    def policy_values(self, gamma: float, policy: Any = None) -> np.ndarray:
+        """(states,) exact returns of (states,) actions or of (states, actions) probabilities.
+
+        By default the policy takes each allowed action equally often.
+        """
+        return stochastic.evaluate(self, gamma, self._chances(policy))
+
+    def mean_by_pair(self, values: np.ndarray | float) -> np.ndarray:
+        """(states, actions) the expectation of (rows,) values; 0 where an action is not allowed."""
+        total = np.bincount(self.pair, self.probability * values, self.shape[0] * self.shape[1])
+        return total.reshape(self.shape)
+
+    def _chances(self, policy: Any) -> np.ndarray:
+        allowed = self.allowed
+        if policy is None:
+            return allowed.astype(float)
+        given = np.asarray(policy)
+        if given.shape == self.shape[:1]:
+            given = given[:, None] == np.arange(self.shape[1])
+        if given.shape != self.shape:
+            raise ValueError(f"a policy must have shape {self.shape[:1]} or {self.shape}")
+        chances = given * allowed.astype(float)
+        for state in np.flatnonzero(allowed.any(1) & ~(np.abs(chances.sum(1) - 1) < 1e-4))[:1]:
+            raise ValueError(f"in state {state} the policy does not always take an allowed action")
+        return chances
 
 
 class _Numbering:

@@ -2,8 +2,7 @@
 
 from dataclasses import dataclass
 
-from torch import Tensor
-
+from symtorch.graph.inputs import Numbers, as_numbers
 from symtorch.graph.successor.two_level import TwoLevelSR
 
 
@@ -37,11 +36,11 @@ class OptionsAgent:
         policy: (n,) the next node from each node, over both levels, for a ``Plan`` to evaluate.
     """
 
-    def __init__(self, sr: TwoLevelSR, rewards: Tensor) -> None:
+    def __init__(self, sr: TwoLevelSR, rewards: Numbers) -> None:
         if not isinstance(sr, TwoLevelSR):
             raise ValueError('options need two levels: build the SR with method="paper"')
-        if not isinstance(rewards, Tensor) or rewards.ndim != 1:
-            raise ValueError("rewards must be a tensor with one number for each node")
+        if as_numbers(rewards, "rewards").ndim != 1:
+            raise ValueError("rewards must be one number for each node")
         self.policy = sr.greedy_policy(rewards)
         self._reduced_node = sr.collapsed.node_map.tolist()
         moves: list[dict[int, int]] = [{} for _ in range(sr.collapsed.num_nodes)]

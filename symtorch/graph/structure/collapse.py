@@ -7,7 +7,8 @@ import torch
 from scipy.sparse import csr_array
 from torch import Tensor
 
-from symtorch.graph.adjacency import Ids, adjacency, as_tensor, sources, sparse
+from symtorch.graph.adjacency import Ids, as_tensor, sources, sparse
+from symtorch.graph.inputs import Graph, GraphLike, Numbers, as_graph, as_numbers
 from symtorch.graph.structure.decomposition import Decomposition, decompose
 from symtorch.graph.structure.hashing import classes, in_order_of_appearance
 
@@ -25,6 +26,7 @@ class CollapsedGraph:
         node_map: (n,) the reduced node of each original node.
         decomposition: The original graph's symmetry.
         original: The original (n, n) weight matrix.
+        graph: The original graph.
     """
 
     edge_index: Tensor
@@ -33,11 +35,17 @@ class CollapsedGraph:
     node_map: Tensor
     decomposition: Decomposition
     original: csr_array
+    graph: Graph
 
     @property
     def size(self) -> Tensor:
         """(m,) how many original nodes each reduced node stands for; above 1 for a motif."""
         return torch.bincount(self.node_map)
+
+    @property
+    def terminal(self) -> Tensor:
+        """(m,) whether a walk ends at each reduced node."""
+        return self.mean(self.graph.terminal.double()) > 0
 
     @property
     def storage(self) -> float:
@@ -54,8 +62,9 @@ class CollapsedGraph:
         members = (self.node_map == node).nonzero()[:, 0]
         return members[self.decomposition.motif_position[members].argsort()]
 
-    def mean(self, values: Tensor) -> Tensor:
+    def mean(self, values: Numbers) -> Tensor:
         """Average (n, ...) values, such as rewards, over each reduced node: (m, ...)."""
+        values = as_numbers(values, "values").to(self.node_map.device)
         if values.shape[:1] != self.node_map.shape:
             raise ValueError(f"expected {len(self.node_map)} rows, not shape {tuple(values.shape)}")
         total = values.new_zeros(self.num_nodes, *values.shape[1:])
@@ -64,20 +73,19 @@ class CollapsedGraph:
 
 
 def collapse_motifs(
-    edge_index: Tensor, num_nodes: int | None = None, edge_weight: Tensor | None = None
+    graph: GraphLike, num_nodes: int | None = None, edge_weight: Numbers | None = None
 ) -> CollapsedGraph:
-    """Replace each motif of at most two orbits by one node. Larger motifs stay as they are.
+    """Replace each motif of at most two orbits by one node.
+
+    Larger motifs stay as they are, as do those that hold a terminal node.
 
     Args:
-        edge_index: (2, edges), with an undirected edge listed both ways.
-        num_nodes: n; by default one more than the highest node in ``edge_index``.
-        edge_weight: (edges,) non-negative weights; by default 1.
+        graph, num_nodes, edge_weight: As for ``as_graph``.
     """
-    symmetry = decompose(edge_index, num_nodes, edge_weight)
-    weights = adjacency(edge_index, num_nodes, edge_weight)
-    node_map = _node_map(symmetry)
+    graph = as_graph(graph, num_nodes, edge_weight)
+    symmetry, weights, device = decompose(graph), graph.weights(), graph.device
+    node_map = _node_map(symmetry, graph.terminal.cpu().numpy())
     reduced = _merge_edges(weights, node_map)
-    device = edge_index.device
     return CollapsedGraph(
         edge_index=as_tensor(np.stack([sources(reduced), reduced.indices]), device),
         edge_weight=torch.as_tensor(reduced.data, device=device),
@@ -85,13 +93,16 @@ def collapse_motifs(
         node_map=as_tensor(node_map, device),
         decomposition=symmetry,
         original=weights,
+        graph=graph,
     )
 
 
-def _node_map(symmetry: Decomposition) -> Ids:
+def _node_map(symmetry: Decomposition, terminal: np.ndarray) -> Ids:
     motif = symmetry.motif.cpu().numpy()
     small = np.flatnonzero(symmetry.orbits_per_motif.cpu().numpy() <= MAX_ORBITS)
-    group = np.where(np.isin(motif, small), -1 - motif, np.arange(len(motif)))
+    group = np.where(
+        np.isin(motif, np.setdiff1d(small, motif[terminal])), -1 - motif, np.arange(len(motif))
+    )
     return in_order_of_appearance(classes(group))
 
 

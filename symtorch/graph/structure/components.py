@@ -8,7 +8,15 @@ from scipy.sparse import csr_array
 from scipy.sparse.csgraph import breadth_first_order, connected_components
 
 from symtorch.graph.adjacency import Ids, sources, sparse
-from symtorch.graph.structure.hashing import classes, fingerprint, first_members, grouped, sum_by
+from symtorch.graph.structure.hashing import (
+    classes,
+    fingerprint,
+    first_members,
+    grouped,
+    in_order_of_appearance,
+    sum_by,
+)
+from symtorch.graph.structure.refinement import links
 
 
 @dataclass(frozen=True)
@@ -84,6 +92,15 @@ def line_up(graph: csr_array, cell: Ids) -> Components:
 def component_ids(graph: csr_array) -> Ids:
     """(n,) each node's connected component, with direction ignored."""
     return connected_components(graph, directed=False)[1]
+
+
+def motifs(graph: csr_array, orbit: Ids) -> Ids:
+    """(n,) each node's connected set of linked orbits, or -1 where it is alone in its orbit."""
+    linked, size = links(graph, orbit), np.bincount(orbit)
+    between = sparse(np.ones(linked.nnz), orbit[sources(linked)], orbit[linked.indices], len(size))
+    motif = np.full(len(size), -1)
+    motif[size > 1] = in_order_of_appearance(classes(component_ids(between)[size > 1]))
+    return motif[orbit]
 
 
 def positions(group: Ids, order: Ids) -> Ids:

@@ -1,7 +1,8 @@
 """The geometric decomposition of a graph: orbits, motifs and the order of its group."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
+from typing import Any
 
 import numpy as np
 import torch
@@ -11,14 +12,14 @@ from torch import Tensor
 
 from symtorch.graph.adjacency import (
     Ids,
-    adjacency,
     as_tensor,
     sources,
-    sparse,
     subgraph,
     with_values,
 )
-from symtorch.graph.structure.components import component_ids, line_up, positions
+from symtorch.graph.inputs import GraphLike, Numbers, as_graph, as_numbers
+from symtorch.graph.structure.blocks import orbits_by_blocks
+from symtorch.graph.structure.components import line_up, motifs, positions
 from symtorch.graph.structure.hashing import (
     classes,
     fingerprint,
@@ -27,13 +28,11 @@ from symtorch.graph.structure.hashing import (
     in_order_of_appearance,
     sum_by,
 )
-from symtorch.graph.structure.leaf_blocks import orbits_by_leaf_blocks
 from symtorch.graph.structure.reductions import merge_twins, peel_trees
 from symtorch.graph.structure.refinement import labelled, links, refine
 from symtorch.graph.structure.search import canonical, search_orbits
 
 SEARCHED_WHOLE = 1000  # nodes; fewer are quick whatever their symmetry
-BLOCK_ROUNDS = 4  # each takes linear time, and a chain of blocks would need one for each link
 
 
 @dataclass(frozen=True)
@@ -49,6 +48,7 @@ class Decomposition:
             tell copies apart until it leaves them.
         motif_position: (n,) each node's place in its motif, or -1 on the core. Nodes at the same
             place in two copies correspond.
+        node_id: The graph's own name for each node.
     """
 
     orbit: Tensor
@@ -56,6 +56,7 @@ class Decomposition:
     log10_order: float
     motif_kind: Tensor
     motif_position: Tensor
+    node_id: Sequence[Any]
 
     @property
     def num_orbits(self) -> int:
@@ -75,42 +76,44 @@ class Decomposition:
 
 
 def decompose(
-    edge_index: Tensor,
+    graph: GraphLike,
     num_nodes: int | None = None,
-    edge_weight: Tensor | None = None,
-    node_colour: Tensor | None = None,
+    edge_weight: Numbers | None = None,
+    node_colour: Numbers | None = None,
 ) -> Decomposition:
     """Find the orbits, motifs and order of a graph's automorphism group.
 
-    Direction, weights, loops and repeated edges all count. Weights and colours compare exactly.
+    Direction, weights, loops, repeated edges and terminal nodes all count. Weights and colours
+    compare exactly.
 
     Args:
-        edge_index: (2, edges), with an undirected edge listed both ways.
-        num_nodes: n; by default one more than the highest node in ``edge_index``.
-        edge_weight: (edges,) non-negative weights; by default 1.
+        graph, num_nodes, edge_weight: As for ``as_graph``.
         node_colour: (n,) or (n, features) values, such as rewards, that an automorphism must keep.
     """
-    weights = adjacency(edge_index, num_nodes, edge_weight)
+    given = as_graph(graph, num_nodes, edge_weight)
+    weights, device = given.weights(), given.device
     graph, loop = labelled(weights)
-    colour = fingerprint(loop, *_colour_columns(node_colour, len(loop)))
+    colour = fingerprint(
+        loop, given.terminal.cpu().numpy(), *_colour_columns(node_colour, len(loop))
+    )
     orbit, log10_order = _orbits(graph, colour)
     orbit = in_order_of_appearance(orbit)
-    motif = _motifs(graph, orbit)
+    motif = motifs(graph, orbit)
     kind, position = _copies(weights, graph, fingerprint(colour, np.bincount(orbit)[orbit]), motif)
-    device = edge_index.device
     return Decomposition(
         orbit=as_tensor(orbit, device),
         motif=as_tensor(motif, device),
         log10_order=log10_order,
         motif_kind=as_tensor(kind, device),
         motif_position=as_tensor(position, device),
+        node_id=given.node_id,
     )
 
 
-def _colour_columns(node_colour: Tensor | None, size: int) -> list[NDArray]:
+def _colour_columns(node_colour: Numbers | None, size: int) -> list[NDArray]:
     if node_colour is None:
         return []
-    colour = torch.as_tensor(node_colour).detach().cpu()
+    colour = as_numbers(node_colour, "node_colour").detach().cpu()
     if colour.shape[:1] != (size,):
         raise ValueError(f"node_colour needs {size} rows, but has shape {tuple(colour.shape)}")
     if colour.isnan().any():
@@ -119,9 +122,7 @@ def _colour_columns(node_colour: Tensor | None, size: int) -> list[NDArray]:
     return list(colour.reshape(size, -1).numpy().T)
 
 
-def _orbits(
-    graph: csr_array, colour: NDArray, block_rounds: int = BLOCK_ROUNDS
-) -> tuple[Ids, float]:
+def _orbits(graph: csr_array, colour: NDArray) -> tuple[Ids, float]:
     """Refine and fold until neither changes anything, and only then search."""
     cell = refine(graph, colour)
     graph = links(graph, cell)
@@ -133,21 +134,12 @@ def _orbits(
         if not stays.all():
             kept = np.flatnonzero(stays)
             colour = fingerprint(cell, np.bincount(anchor, minlength=len(cell)))
-            orbit, log10_order = _orbits(subgraph(graph, kept), colour[kept], block_rounds)
+            orbit, log10_order = _orbits(subgraph(graph, kept), colour[kept])
             anchor_orbit = orbit[(stays.cumsum() - 1)[anchor]]
             return classes(fingerprint(anchor_orbit, cell)), log10_order + folded_order
-    if block_rounds and np.count_nonzero(np.diff(graph.indptr)) > SEARCHED_WHOLE:
-        deeper = partial(_orbits, block_rounds=block_rounds - 1)
-        return orbits_by_leaf_blocks(graph, cell, deeper) or search_orbits(graph, cell)
+    if np.count_nonzero(np.diff(graph.indptr)) > SEARCHED_WHOLE:
+        return orbits_by_blocks(graph, cell, _orbits) or search_orbits(graph, cell)
     return search_orbits(graph, cell)
-
-
-def _motifs(graph: csr_array, orbit: Ids) -> Ids:
-    linked, size = links(graph, orbit), np.bincount(orbit)
-    between = sparse(np.ones(linked.nnz), orbit[sources(linked)], orbit[linked.indices], len(size))
-    motif = np.full(len(size), -1)
-    motif[size > 1] = in_order_of_appearance(classes(component_ids(between)[size > 1]))
-    return motif[orbit]
 
 
 def _copies(weights: csr_array, graph: csr_array, colour: NDArray, motif: Ids) -> tuple[Ids, Ids]:

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from symtorch.graph.adjacency import Ids
+from symtorch.jit import jit
 
 Hashes = NDArray[np.uint64]
 
@@ -16,14 +17,23 @@ def fingerprint(*fields: NDArray) -> Hashes:
     """Hash the rows of equally long columns of integers or floats."""
     state = np.zeros(len(fields[0]), np.uint64)
     for field in fields:
-        # The constants and shifts are those of the SplitMix64 generator.
-        state += bits(field)
-        state += np.uint64(0x9E3779B97F4A7C15)
-        for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
-            state ^= state >> np.uint64(shift)
-            state *= np.uint64(factor)
-        state ^= state >> np.uint64(31)
+        _absorb(state, bits(field))
     return state
+
+
+@jit(forceinline=True)
+def mix(state: np.uint64) -> np.uint64:
+    """Scramble 64 bits, with the constants and shifts of the SplitMix64 generator."""
+    state += np.uint64(0x9E3779B97F4A7C15)
+    state = (state ^ state >> np.uint64(30)) * np.uint64(0xBF58476D1CE4E5B9)
+    state = (state ^ state >> np.uint64(27)) * np.uint64(0x94D049BB133111EB)
+    return state ^ state >> np.uint64(31)
+
+
+@jit
+def _absorb(state: Hashes, field: Hashes) -> None:
+    for row in range(len(state)):
+        state[row] = mix(state[row] + field[row])
 
 
 def bits(values: NDArray) -> Hashes:

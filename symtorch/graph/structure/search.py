@@ -9,12 +9,19 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from symtorch.graph.adjacency import Ids, sources, sparse, subgraph
-from symtorch.graph.structure.components import Components, component_ids, line_up
+from symtorch.graph.structure.components import Components, component_ids, line_up, motifs
 from symtorch.graph.structure.hashing import classes, fingerprint, first_members, sum_by
 from symtorch.graph.structure.reductions import log10_permutations
+from symtorch.graph.structure.refinement import refine
 
 if TYPE_CHECKING:
     import igraph
+
+MAX_SEARCHED = 50_000_000  # nodes times independent symmetries, for which igraph needs 2 GB
+
+
+class SearchLimitError(ValueError):
+    """A graph's automorphisms would take too much time and memory to find."""
 
 
 def search_orbits(graph: csr_array, cell: Ids) -> tuple[Ids, float]:
@@ -70,6 +77,7 @@ def _bliss_graph(
     """bliss colours only nodes, so an edge without the commonest label passes through a new one."""
     start, size = parts.start[component], int(parts.size[component])
     block = blocks[start : start + size, start : start + size]
+    _check_cost(block, parts.cell[parts.members(component)])
     edges = np.stack([sources(block), block.indices], axis=1)
     label = classes(block.data)
     directed = bool((block != block.T).nnz)
@@ -81,6 +89,22 @@ def _bliss_graph(
     colours = np.concatenate([classes(parts.cell[parts.members(component)]), size + label[~plain]])
     all_edges = np.concatenate([edges[plain], halves])
     return to_igraph(len(colours), all_edges, directed), colours.tolist()
+
+
+def _check_cost(graph: csr_array, cell: Ids) -> None:
+    """Fixing a few nodes undoes the symmetries of the whole, and leaves local ones as motifs."""
+    size = len(cell)
+    for _ in range(4 if size**2 > MAX_SEARCHED else 0):
+        members = np.bincount(cell)[cell]
+        cell = refine(graph, fingerprint(cell, np.arange(size) == members.argmax()))
+        if not (count := motifs(graph, cell).max() + 1):
+            return
+        if count * size > MAX_SEARCHED:
+            raise SearchLimitError(
+                f"a 2-connected part of the graph has {size:,} nodes and about {count:,} "
+                f"independent symmetries, and their product is past the limit of {MAX_SEARCHED:,} "
+                "for finding them; the exact successor representation does not need them"
+            )
 
 
 def _orbits(generators: list[list[int]], size: int) -> Ids:

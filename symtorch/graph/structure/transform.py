@@ -24,13 +24,13 @@ class CollapseMotifs(BaseTransform):
 
     Floating-point node attributes, such as ``x`` or a reward, are averaged to (m, ...). Other node
     attributes, such as labels and ids, keep their n rows, and ``out[data.node_map]`` brings a
-    model's output back to them. ``edge_weight`` is replaced, other edge attributes are dropped,
-    and attributes of the whole graph are kept.
+    model's output back to them. ``edge_weight`` and ``terminal`` are replaced, other edge
+    attributes are dropped, and attributes of the whole graph are kept.
     """
 
     def forward(self, data: Data) -> CollapsedData:
         """The reduced graph, with ``node_map`` (n,)."""
-        collapsed = collapse_motifs(data.edge_index, data.num_nodes, data.edge_weight)
+        collapsed = collapse_motifs(data)
         fields = {key: value for key, value in data if not data.is_edge_attr(key)}
         for key in data.node_attrs():
             if isinstance(data[key], Tensor) and data[key].is_floating_point():
@@ -43,4 +43,6 @@ class CollapseMotifs(BaseTransform):
             num_nodes=collapsed.num_nodes,
             node_map=collapsed.node_map,
         )
+        if "terminal" in data:
+            fields["terminal"] = collapsed.terminal
         return CollapsedData(**fields)

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from symtorch.graph.adjacency import adjacency, random_walk
-from symtorch.graph.policy import greedy_policy
+from symtorch.graph.greedy import greedy_policy
 from symtorch.graph.structure.collapse import collapse_motifs
 from symtorch.graph.successor.build import successor_representation
 from symtorch.graph.successor.two_level import TwoLevelSR

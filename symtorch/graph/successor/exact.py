@@ -1,96 +1,82 @@
-"""The exact successor representation, split by symmetry."""
+"""The exact successor representation."""
+
+from dataclasses import replace
 
 import numpy as np
 import torch
-from scipy.sparse import csr_array, diags_array
 from torch import Tensor
 
-from symtorch.graph.adjacency import (
-    Ids,
-    as_tensor,
-    hold_dead_ends,
-    random_walk,
-    sources,
-    sparse,
-    with_values,
-)
-from symtorch.graph.structure.hashing import first_members, in_order_of_appearance
-from symtorch.graph.structure.refinement import labelled, links, refine
-from symtorch.graph.successor.blocks import SharedBlocks
+from symtorch.graph.adjacency import checked_num_nodes
+from symtorch.graph.inputs import Numbers, as_graph, as_numbers
+from symtorch.graph.successor import spectrum
+from symtorch.graph.successor.inverse import Factorised, Revised
 from symtorch.graph.successor.operator import SuccessorRepresentation
-from symtorch.graph.successor.solvers import Elimination, Entries
-from symtorch.graph.successor.solvers.matrix import csr, empty_rows, take_rows
+from symtorch.graph.successor.walk import Walk
+
+SHIFTED_GAMMA = 1 - 1e-7
 
 
 class ExactSR(SuccessorRepresentation):
-    """(I - gamma P)^-1, as one system on a quotient and one small system for each kind of motif.
-
-    A reward is its mean on each cell of an equitable partition, plus a rest that sums to zero on
-    every cell. The mean evolves on the quotient. No node outside a motif sees the rest::
-
-        V = lift((I - gamma P_quotient)^-1 mean(r)) + (I - gamma P_motifs)^-1 (r - lift(mean(r)))
-
-    Colour refinement gives such a partition, so no automorphism is searched for.
-    """
+    """(I - gamma P)^-1, with a small relative error in every entry, however tiny."""
 
     def __init__(
-        self, weights: csr_array, gamma: float, dtype: torch.dtype, device: torch.device
+        self, walk: Walk, dtype: torch.dtype, inverse: Factorised | Revised | None = None
     ) -> None:
-        """Factorise the walk that follows the (n, n) ``weights``."""
-        super().__init__(weights.shape[0], gamma, dtype, device)
-        weights = hold_dead_ends(weights)
-        cell = in_order_of_appearance(refine(*labelled(weights)))  # keeps memory access in order
-        first = first_members(cell)
-        # One member's total serves its whole cell, so that rounding cannot tell members apart.
-        total = weights.sum(axis=1)[first][cell]
-        walk = with_values(weights, weights.data / total[sources(weights)])
-        quotient = random_walk(_quotient(weights, cell, first))
-        self._quotient = Elimination(Entries.of(quotient, dtype, device), len(first), gamma)
-        self._motifs = SharedBlocks(_within_motifs(walk, cell), gamma, dtype, device)
-        self._cell = self._quotient.order.argsort()[as_tensor(cell, device)]
-        self._members = self._cell.argsort(stable=True).int()
-        self._size = torch.bincount(self._cell)
+        """Factorise the walk, unless its `inverse` is at hand."""
+        super().__init__(walk, dtype)
+        self._inverse = inverse or Factorised(walk, dtype)
 
     def numel(self) -> int:
-        """The factors of the quotient and of each distinct block."""
-        return self._quotient.numel() + self._motifs.numel()
+        """The factors, with those that copies of a room share counted once."""
+        return self._inverse.numel()
 
     def multiply(self, x: Tensor, transposed: bool) -> Tensor:
-        """The class's formula, in place on one (n, k) and one (cells, k) buffer."""
-        size = self._size.to(x.dtype)[:, None]
-        mean = empty_rows(len(size), x).addmm_(self._summing(), x, beta=0).div_(size)
-        result = take_rows(mean, self._cell)
-        self._motifs.solve_(torch.sub(x, result, out=result), transposed)
-        if transposed:
-            self._quotient.solve_(mean.mul_(size), transposed).div_(size)
-        else:
-            self._quotient.solve_(mean)
-        return result.addmm_(self._lifting(), mean)
+        """Substitute forwards and backwards."""
+        return self._inverse.multiply(x, transposed)
 
-    def _summing(self) -> Tensor:
-        pointers = torch.nn.functional.pad(self._size.cumsum(0), (1, 0))
-        ones = torch.ones(self.num_nodes, dtype=self.dtype, device=self.device)
-        return csr(pointers, self._members, ones, self.num_nodes)
+    def with_edges(self, edge_index: Numbers, edge_weight: Numbers = 1.0) -> "ExactSR":
+        """The SR after a few edges change, from this one's factors. This one stays as it is.
 
-    def _lifting(self) -> Tensor:
-        pointers = torch.arange(self.num_nodes + 1, device=self.device)
-        ones = torch.ones(self.num_nodes, dtype=self.dtype, device=self.device)
-        return csr(pointers, self._cell, ones, len(self._size))
+        Args:
+            edge_index: (2, changes), old edges or new, with an undirected one listed both ways.
+                They follow the graph's other edges in the new SR's order of edges.
+            edge_weight: Their new weights, (changes,) or one for all. 0 removes an edge.
+        """
+        graph, changed = self.walk.graph, as_numbers(edge_index, "edge_index").to(self.device)
+        checked_num_nodes(changed, self.num_nodes)
+        weight = as_numbers(edge_weight, "edge_weight")
+        weight = weight if weight.ndim else weight.expand(changed.shape[1])
+        changes = as_graph(changed, self.num_nodes, weight)
+        walk = replace(self.walk, graph=graph.with_edges(changes))
+        walk.check_that_it_ends()
+        return ExactSR(walk, self.dtype, self._inverse.revised(walk, changed[0].cpu().numpy()))
 
+    def _eigenpairs(self, k: int) -> spectrum.Pairs:
+        """An undirected walk is similar to a symmetric matrix, and has a quicker way.
 
-def _quotient(weights: csr_array, cell: Ids, first: Ids) -> csr_array:
-    """Weights add up before they are scaled: a million times 1e-6 misses 1 by far more."""
-    rows = weights[first]
-    return sparse(rows.data, sources(rows), cell[rows.indices], len(first))
+        Scaling the discount changes no eigenvector, and near 1 it spreads the leading eigenvalues
+        furthest apart, as shift-and-invert does. A terminal node only adds the eigenvalue 1.
+        """
+        if self.dtype != torch.float64:
+            return ExactSR(self.walk, torch.float64)._eigenpairs(k)
+        walk, (system, scale) = self.walk, self.walk.system()
+        live = np.flatnonzero(walk.discount)
+        if len(live) < k or not system.part(live).is_symmetric:
+            return super()._eigenpairs(k)
+        gamma = torch.tensor(walk.discount * max(1, SHIFTED_GAMMA / walk.discount.max()))
+        shifted = ExactSR(replace(walk, gamma=gamma.to(self.device)), torch.float64)
+        root = np.sqrt(scale[live])[:, None]
 
+        def lifted(x: np.ndarray) -> np.ndarray:
+            padded = np.zeros((self.num_nodes, x.shape[1]))
+            padded[live] = x / root
+            return padded
 
-def _within_motifs(walk: csr_array, cell: Ids) -> csr_array:
-    """The sparsest matrix that acts as ``walk`` does on vectors that sum to zero on every cell."""
-    linked = links(walk, cell)
-    dropped = walk - linked
-    source, target = sources(dropped), dropped.indices
-    # Where a cell is a clique of probability p, the other members sum to minus a node's own entry.
-    in_clique = (cell[source] == cell[target]) & (source != target)
-    clique = np.zeros(len(cell))
-    clique[source[in_clique]] = dropped.data[in_clique]
-    return linked + diags_array((walk.diagonal() - clique) * (np.bincount(cell)[cell] > 1))
+        def product(x: np.ndarray) -> np.ndarray:
+            return root * shifted._times_array(lifted(x))[live]
+
+        _, vectors = spectrum.leading(product, len(live), k, symmetric=True)
+        values = np.einsum("nk,nk->k", vectors, root * self._times_array(lifted(vectors))[live])
+        if len(live) < self.num_nodes and np.sort(values)[-k] < 1:
+            return super()._eigenpairs(k)
+        return values, lifted(vectors)

@@ -9,7 +9,6 @@ from torch import Tensor
 
 from symtorch.graph.adjacency import (
     Ids,
-    adjacency,
     checked_num_nodes,
     hold_dead_ends,
     random_walk,
@@ -17,12 +16,14 @@ from symtorch.graph.adjacency import (
     sparse,
     with_values,
 )
+from symtorch.graph.inputs import GraphLike, Numbers, as_graph, as_numbers
 from symtorch.graph.structure.branches import BranchCopies
 from symtorch.graph.structure.components import positions
 from symtorch.graph.structure.decomposition import decompose
 from symtorch.graph.structure.hashing import classes, fingerprint, sum_by
 from symtorch.graph.structure.refinement import labelled, refine
-from symtorch.graph.successor.operator import SuccessorRepresentation
+from symtorch.graph.successor.operator import SuccessorRepresentation, check_plain_discount
+from symtorch.graph.successor.walk import walk_on
 from symtorch.jit import jit
 
 MAX_ENTRIES = 2**25
@@ -60,13 +61,16 @@ class _Table(NamedTuple):
 class LearnedSR(SuccessorRepresentation):
     """Learns M(s, ·) ← M(s, ·) + α (1_s + γ M(s', ·) - M(s, ·)) from transitions s → s'.
 
-    It learns the two parts of the exact SR: one table over orbits, and one for the walk inside a
-    motif, with a weight for each class of equal entries. So a transition updates all its symmetric
-    copies, and all copies of its motif. The graph says only what is a copy of what; every
-    probability comes from experience.
+    A reward is its mean on each orbit, plus a rest that no node outside its motif sees::
+
+        V = lift(M_orbits mean(r)) + M_motifs (r - lift(mean(r)))
+
+    It learns both tables, the second with a weight for each class of equal entries. So a
+    transition updates all its symmetric copies, and all copies of its motif. The graph says only
+    what is a copy of what; every probability comes from experience.
 
     Args:
-        edge_index, num_nodes, edge_weight: The graph, as for ``successor_representation``.
+        graph, num_nodes, edge_weight, terminal: The graph, as for ``successor_representation``.
         gamma: The discount.
         sharing: ``"none"`` is plain TD, and ``"motifs"`` is as above. With ``"branches"`` a step
             in a hanging tree also counts for equal trees elsewhere, symmetric or not.
@@ -76,28 +80,31 @@ class LearnedSR(SuccessorRepresentation):
 
     def __init__(
         self,
-        edge_index: Tensor,
+        graph: GraphLike,
         num_nodes: int | None = None,
         gamma: float = 0.99,
-        edge_weight: Tensor | None = None,
+        edge_weight: Numbers | None = None,
         *,
+        terminal: Numbers | None = None,
         sharing: Sharing = "branches",
         lr: float = 1.0,
         lr_decay: float = 0.6,
     ) -> None:
-        size = checked_num_nodes(edge_index, num_nodes)
-        super().__init__(size, gamma, torch.float64, edge_index.device)
+        graph = as_graph(graph, num_nodes, edge_weight, terminal)
+        check_plain_discount(walk := walk_on(graph, gamma), "a learned SR")
+        super().__init__(walk, torch.float64)
         if not (0 < lr <= 1 and 0 <= lr_decay <= 1):
             raise ValueError(f"lr must be in (0, 1] and lr_decay in [0, 1], not {lr}, {lr_decay}")
         if sharing not in get_args(Sharing):
             raise ValueError(f"sharing must be one of {get_args(Sharing)}, not {sharing!r}")
         self.lr, self.lr_decay = float(lr), float(lr_decay)
-        weights = hold_dead_ends(adjacency(edge_index, size, edge_weight))
+        size, ends = graph.num_nodes, graph.terminal.cpu().numpy()
+        weights = hold_dead_ends(graph.weights(), ends)
         self._edge_number = with_values(weights, np.arange(1, weights.nnz + 1))
         block: Ids = np.arange(size)
         self._orbit = block
         if sharing != "none":
-            found = decompose(edge_index, size, edge_weight)
+            found = decompose(graph)
             self._orbit, motif = found.orbit.cpu().numpy(), found.motif.cpu().numpy()
             block = classes(np.where(motif < 0, -1 - block, motif))
         self._sum_by_orbit = csr_array((np.ones(size), (self._orbit, np.arange(size))))
@@ -105,8 +112,9 @@ class LearnedSR(SuccessorRepresentation):
         self._local = _table(block, weights)
         self._copies = BranchCopies(weights, self._orbit) if sharing == "branches" else None
 
-    def update(self, transitions: Tensor) -> None:
+    def update(self, transitions: Numbers) -> None:
         """Learn from the walk's steps, in order: (2, steps), with sources over targets."""
+        transitions = as_numbers(transitions, "transitions")
         checked_num_nodes(transitions, self.num_nodes)
         steps = transitions.cpu().numpy().astype(np.int64)
         if not steps.size:
@@ -123,7 +131,7 @@ class LearnedSR(SuccessorRepresentation):
         return len(self._quotient.weight) + len(self._local.weight)
 
     def multiply(self, x: Tensor, transposed: bool) -> Tensor:
-        """The formula of ``ExactSR``, with the learned tables."""
+        """The class's formula."""
         orbit, total, size = self._orbit, self._sum_by_orbit, np.bincount(self._orbit)[:, None]
         quotient, local = self._quotient.weight.reshape(len(size), -1), self._local.matrix()
         columns = x.cpu().numpy()
@@ -137,27 +145,34 @@ class LearnedSR(SuccessorRepresentation):
 
 
 def sample_walk(
-    edge_index: Tensor,
+    graph: GraphLike,
     steps: int,
     num_nodes: int | None = None,
-    edge_weight: Tensor | None = None,
+    edge_weight: Numbers | None = None,
     *,
+    terminal: Numbers | None = None,
     episode_steps: int = 100,
     seed: int = 0,
 ) -> Tensor:
-    """(2, steps) transitions of the random walk, in episodes that start at uniform nodes."""
+    """(2, steps) transitions of the random walk, in episodes that start at uniform nodes.
+
+    One that arrives at a terminal node starts again.
+    """
     if steps < 0 or episode_steps < 1:
         raise ValueError("steps must not be negative, and episode_steps must be at least 1")
-    walk = random_walk(adjacency(edge_index, num_nodes, edge_weight))
+    graph = as_graph(graph, num_nodes, edge_weight, terminal)
+    walk, ends = random_walk(graph.weights()), graph.terminal.cpu().numpy()
+    if not len(starts := np.flatnonzero(~ends)):
+        raise ValueError("every node is terminal, so a walk takes no step")
     generator, reached = np.random.default_rng(seed), np.append(0, walk.data.cumsum())
-    paths = [generator.integers(walk.shape[0], size=-(-steps // episode_steps))]
-    for _ in range(min(steps, episode_steps)):
-        first, stop = walk.indptr[paths[-1]], walk.indptr[paths[-1] + 1]
+    nodes = generator.choice(starts, -(-steps // episode_steps))
+    taken = np.empty((2, len(nodes), min(steps, episode_steps)), np.int64)
+    for step in range(taken.shape[2]):
+        nodes[ends[nodes]] = generator.choice(starts, ends[nodes].sum())
+        first, stop = walk.indptr[nodes], walk.indptr[nodes + 1]
         edge = reached.searchsorted(reached[first] + generator.random(len(first)), "right") - 1
-        paths.append(walk.indices[np.minimum(edge, stop - 1)])
-    nodes = np.column_stack(paths)
-    transitions = np.stack([nodes[:, :-1].ravel(), nodes[:, 1:].ravel()])
-    return torch.as_tensor(transitions[:, :steps], device=edge_index.device)
+        taken[:, :, step] = nodes, (nodes := walk.indices[np.minimum(edge, stop - 1)])
+    return torch.as_tensor(taken.reshape(2, -1)[:, :steps], device=graph.device)
 
 
 def _table(block: Ids, weights: csr_array | None) -> _Table:

@@ -2,12 +2,17 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from numbers import Integral
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from symtorch.graph.adjacency import is_integral
+from symtorch.graph.inputs import Numbers, as_numbers
+from symtorch.graph.successor import spectrum
+from symtorch.graph.successor.walk import Walk
 
 MAX_DENSE_BYTES = 4 * 2**30
 
@@ -18,18 +23,20 @@ class SuccessorRepresentation(ABC):
     """The (n, n) matrix of discounted visits as a linear operator.
 
     Entry (s, t) counts the visits to t of a walk from s, the start included.
+
+    Attributes:
+        node_id: The graph's own name for each row.
     """
 
-    def __init__(
-        self, num_nodes: int, gamma: float, dtype: torch.dtype, device: torch.device
-    ) -> None:
+    __array_ufunc__ = None  # so that NumPy leaves `array @ sr` to `__rmatmul__`
+
+    def __init__(self, walk: Walk, dtype: torch.dtype) -> None:
         if dtype not in (torch.float32, torch.float64):
             raise ValueError(f"dtype must be torch.float32 or torch.float64, not {dtype}")
-        if not 0 <= gamma < 1:
-            raise ValueError(f"gamma must be at least 0 and below 1, not {gamma}")
-        if 1 - gamma < 16 * torch.finfo(dtype).eps:
-            raise ValueError(f"gamma = {gamma} is too close to 1 for {dtype}")
-        self.num_nodes, self.gamma, self.dtype, self.device = num_nodes, float(gamma), dtype, device
+        walk.check_that_it_ends()
+        self.walk, self.dtype, self.device = walk, dtype, walk.graph.device
+        self.num_nodes, self.node_id = walk.graph.num_nodes, walk.graph.node_id
+        self.gamma: Any = walk.gamma if walk.gamma.ndim else float(walk.gamma.detach())
 
     @abstractmethod
     def numel(self) -> int:
@@ -44,11 +51,11 @@ class SuccessorRepresentation(ABC):
         """(n, n)."""
         return torch.Size((self.num_nodes, self.num_nodes))
 
-    def __matmul__(self, rewards: Tensor) -> Tensor:
+    def __matmul__(self, rewards: Numbers) -> Tensor:
         """The values of (n,) or (n, k) rewards, in their shape and dtype, and differentiable."""
         return self._product(rewards, transposed=False)
 
-    def __rmatmul__(self, starts: Tensor) -> Tensor:
+    def __rmatmul__(self, starts: Numbers) -> Tensor:
         """The discounted visits from (n,) or (k, n) start distributions, in their shape."""
         return self._product(starts, transposed=True)
 
@@ -67,20 +74,55 @@ class SuccessorRepresentation(ABC):
             dense[:, int(nodes[0]) : int(nodes[-1]) + 1] = self.columns(nodes)
         return dense
 
+    def expected_reward(self, edge_reward: Numbers) -> Tensor:
+        """(n,) what the step from each node pays on average, given (edges,) rewards or one for all.
+
+        So ``sr @ sr.expected_reward(edge_reward)`` is the walk's discounted return.
+        """
+        graph = self.walk.graph
+        source = torch.as_tensor(graph.moves.source, device=self.device).long()
+        # Undiscounted steps list the edges, and then the loops at dead ends, as the moves do.
+        chance = Walk(graph, self.walk.gamma.new_ones(())).steps()[2]
+        edge, edges = graph.moves.edge, graph.edge_index.shape[1]
+        chance = torch.cat([chance[edge[edge >= 0]], chance[edges:]])
+        paid = chance * graph.move_rewards(edge_reward)
+        return paid.new_zeros(self.num_nodes).index_add(0, source, paid).to(self.dtype)
+
+    def eigenvectors(self, k: int) -> tuple[Tensor, Tensor]:
+        """The k eigenvalues of largest magnitude, (k,), and their right eigenvectors, (n, k).
+
+        The vectors have length 1. Both are complex if one-way edges make any of them so.
+        """
+        if not (isinstance(k, Integral) and 1 <= k <= self.num_nodes):
+            raise ValueError(f"k must be an integer from 1 to {self.num_nodes}, not {k}")
+        self._check_size(self.num_nodes, min(2 * k + 1, self.num_nodes))
+        values, vectors = spectrum.tidy(*self._eigenpairs(int(k)), k)
+        dtype = self.dtype.to_complex() if values.dtype.kind == "c" else self.dtype
+        return torch.tensor(values).to(self.device, dtype), torch.tensor(vectors).to(
+            self.device, dtype
+        )
+
+    def _eigenpairs(self, k: int) -> tuple[np.ndarray, np.ndarray]:
+        return spectrum.leading(self._times_array, self.num_nodes, k)
+
+    def _times_array(self, x: np.ndarray) -> np.ndarray:
+        columns = torch.from_numpy(x).to(self.device, self.dtype).contiguous()
+        return self.multiply(columns, transposed=False).double().cpu().numpy()
+
     def __repr__(self) -> str:
         sizes = f"num_nodes={self.num_nodes}, gamma={self.gamma}, numel={self.numel()}"
         return f"{type(self).__name__}({sizes})"
 
-    def _product(self, x: Tensor, transposed: bool) -> Tensor:
-        if not isinstance(x, Tensor) or x.is_complex():
-            raise ValueError("a successor representation multiplies real torch tensors only")
+    def _product(self, given: Numbers, transposed: bool) -> Tensor:
+        x = as_numbers(given, "what a successor representation multiplies")
+        x = x if x is given else x.to(self.device)
         if x.ndim not in (1, 2) or x.shape[-1 if transposed else 0] != self.num_nodes:
             batch = f"(k, {self.num_nodes})" if transposed else f"({self.num_nodes}, k)"
             raise ValueError(f"expected shape ({self.num_nodes},) or {batch}, not {tuple(x.shape)}")
         if x.device != self.device:
             raise ValueError(f"the graph is on {self.device}, but this tensor is on {x.device}")
         columns = (x.t() if transposed else x).reshape(self.num_nodes, -1).to(self.dtype)
-        result = _Product.apply(columns, self, transposed) if x.numel() else columns
+        result = _apply(columns, self, transposed) if x.numel() else columns
         result = (result.t() if transposed else result).reshape(x.shape)
         return result.to(x.dtype if x.is_floating_point() else self.dtype)
 
@@ -94,6 +136,10 @@ class SuccessorRepresentation(ABC):
         return one_hot if index.ndim else one_hot[0]
 
     def _zeros(self, rows: int, columns: int) -> Tensor:
+        self._check_size(rows, columns)
+        return torch.zeros(rows, columns, dtype=self.dtype, device=self.device)
+
+    def _check_size(self, rows: int, columns: int) -> None:
         needed = rows * columns * self.dtype.itemsize
         if needed > MAX_DENSE_BYTES:
             raise ValueError(
@@ -101,17 +147,38 @@ class SuccessorRepresentation(ABC):
                 f" of memory, and the limit is {MAX_DENSE_BYTES // 2**30} GiB; use `sr @ rewards`,"
                 " or a few rows or columns at a time"
             )
-        return torch.zeros(rows, columns, dtype=self.dtype, device=self.device)
+
+
+def _apply(x: Tensor, sr: SuccessorRepresentation, transposed: bool) -> Tensor:
+    steps = sr.walk.steps() if sr.walk.requires_grad else (None, None, None)
+    return _Product.apply(x, sr, transposed, *steps)
 
 
 class _Product(torch.autograd.Function):
-    """The gradient of a linear map is its transpose, so nothing is saved."""
+    """y = M x, for M = (I - S)^-1. Since dy = M dx + M dS y, one solve gives both gradients."""
 
     @staticmethod
-    def forward(ctx: Any, x: Tensor, sr: SuccessorRepresentation, transposed: bool) -> Tensor:
+    def forward(
+        ctx: Any, x: Tensor, sr: SuccessorRepresentation, transposed: bool, *steps: Any
+    ) -> Tensor:
+        y = sr.multiply(x.detach().contiguous(), transposed)
         ctx.sr, ctx.transposed = sr, transposed
-        return sr.multiply(x.detach().contiguous(), transposed)
+        ctx.save_for_backward(None if steps[0] is None else y, *steps)
+        return y
 
     @staticmethod
-    def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor, None, None]:
-        return _Product.apply(gradients[0], ctx.sr, not ctx.transposed), None, None
+    def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor | None, ...]:
+        y, source, target, entries = ctx.saved_tensors
+        back = _Product.apply(gradients[0], ctx.sr, not ctx.transposed, source, target, entries)
+        if y is None:
+            return back, None, None, None, None, None
+        left, right = (y, back) if ctx.transposed else (back, y)
+        return back, None, None, None, None, (left[source] * right[target]).sum(1)
+
+
+def check_plain_discount(walk: Walk, method: str) -> None:
+    """Refuse what only the exact successor representation can do."""
+    if walk.gamma.ndim or walk.gamma == 1:
+        raise ValueError(f"{method} needs one gamma for all nodes, below 1")
+    if walk.requires_grad:
+        raise ValueError(f"{method} has no gradient in edge_weight or gamma: detach them")

@@ -4,20 +4,14 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from symtorch.graph.adjacency import (
-    adjacency,
-    random_walk,
-    sources,
-    sparse,
-    subgraph,
-    with_values,
-)
-from symtorch.graph.policy import best_move, moves
+from symtorch.graph.adjacency import as_tensor, random_walk, sources, subgraph
+from symtorch.graph.greedy import best_moves
+from symtorch.graph.inputs import Numbers, as_graph, as_numbers
 from symtorch.graph.structure.collapse import CollapsedGraph
-from symtorch.graph.successor.blocks import SharedBlocks
 from symtorch.graph.successor.exact import ExactSR
-from symtorch.graph.successor.operator import SuccessorRepresentation
-from symtorch.graph.successor.solvers import Entries
+from symtorch.graph.successor.operator import SuccessorRepresentation, check_plain_discount
+from symtorch.graph.successor.solvers import Solver, System
+from symtorch.graph.successor.walk import walk_on
 
 
 class TwoLevelSR(SuccessorRepresentation):
@@ -35,26 +29,32 @@ class TwoLevelSR(SuccessorRepresentation):
         self, collapsed: CollapsedGraph, gamma: float = 0.99, dtype: torch.dtype = torch.float64
     ) -> None:
         """Build both levels from the result of ``collapse_motifs``."""
-        super().__init__(len(collapsed.node_map), gamma, dtype, collapsed.node_map.device)
-        self.collapsed = collapsed
-        weights = adjacency(collapsed.edge_index, collapsed.num_nodes, collapsed.edge_weight)
-        self.reduced = ExactSR(weights, gamma, dtype, self.device)
+        check_plain_discount(whole := walk_on(collapsed.graph, gamma), "the paper's method")
+        super().__init__(whole, dtype)
+        self.collapsed, self.reduced = (
+            collapsed,
+            ExactSR(walk_on(as_graph(collapsed), gamma), dtype),
+        )
         self._in_motif = (collapsed.size > 1)[collapsed.node_map]
         node_map, in_motif = collapsed.node_map.cpu().numpy(), self._in_motif.cpu().numpy()
         walk = random_walk(collapsed.original)
         source, target = sources(walk), walk.indices
-        stays = node_map[source] == node_map[target]
-        self._local = SharedBlocks(
-            with_values(walk, walk.data * (in_motif[source] & stays)), gamma, dtype, self.device
+        step, stays = (
+            self.gamma * walk.data * in_motif[source],
+            node_map[source] == node_map[target],
         )
-        exits = gamma * walk.data * (in_motif[source] & ~stays)
-        self._exits = Entries.of(
-            sparse(exits, source, node_map[target], len(node_map)), dtype, self.device
+        leak = 1.0 - np.bincount(source, step * stays, self.num_nodes)
+        self._local = Solver(System.of(source, target, step * stays, leak), dtype)
+        exits = np.flatnonzero(step * ~stays)
+        self._exits = (
+            as_tensor(source[exits], self.device),
+            as_tensor(node_map[target[exits]], self.device),
+            torch.as_tensor(step[exits], dtype=dtype, device=self.device),
         )
 
     def numel(self) -> int:
         """What is stored here, which is less than the paper's dense ``collapsed.storage``."""
-        return self.reduced.numel() + self._local.numel() + len(self._exits.value)
+        return self.reduced.numel() + self._local.numel() + len(self._exits[2])
 
     def multiply(self, x: Tensor, transposed: bool) -> Tensor:
         """Solve the reduced graph and then the motifs; the transpose goes the other way."""
@@ -83,16 +83,16 @@ class TwoLevelSR(SuccessorRepresentation):
         walk[:size] = torch.as_tensor(np.column_stack([inside, (1 - inside.sum(1)).clip(0)]))
         return torch.linalg.inv(torch.eye(size + 1).to(walk) - self.gamma * walk)
 
-    def greedy_policy(self, rewards: Tensor) -> Tensor:
+    def greedy_policy(self, rewards: Numbers) -> Tensor:
         """Each node's next node, for (n,) or (n, k) rewards, in their shape.
 
         A move inside a motif is worth its local value, and any other its reduced value. The local
         value then decides where to enter a motif.
         """
         values, node_map = self @ rewards, self.collapsed.node_map
-        reduced = self.reduced @ self.collapsed.mean(rewards.to(values.dtype))
-        source, target = moves(self.collapsed.original, self.device)
+        reduced = self.reduced @ self.collapsed.mean(as_numbers(rewards, "rewards").to(values))
+        source, target = (as_tensor(x, self.device) for x in self.walk.graph.moves[:2])
         worth = reduced[node_map[target]]
         stays = node_map[source] == node_map[target]
         worth[stays] = values[target[stays]]
-        return best_move(source, target, self.num_nodes, worth, values[target])
+        return best_moves(self.walk.graph, values, worth)

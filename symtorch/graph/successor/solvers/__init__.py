@@ -1,6 +1,6 @@
-"""Solvers for (I - gamma P) x = b, where P is sparse and its rows sum to at most 1."""
+"""Linear systems of walks, solved to a small relative error in every entry."""
 
-from symtorch.graph.successor.solvers.elimination import Elimination
-from symtorch.graph.successor.solvers.matrix import Entries
+from symtorch.graph.successor.solvers.solver import Solver
+from symtorch.graph.successor.solvers.system import System
 
-__all__ = ["Elimination", "Entries"]
+__all__ = ["Solver", "System"]

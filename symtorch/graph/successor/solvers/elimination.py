@@ -1,170 +1,194 @@
-"""Sparse Gaussian elimination in a few parallel rounds of torch operations.
+"""Sparse Gaussian elimination without subtraction.
 
-Each round removes a set of low-degree nodes with no edge among them, so its pivots are independent
-and both substitutions are one sparse product. A tree is gone in O(log n) rounds. I - gamma P is
-diagonally dominant, and so is each Schur complement, so any pivot order is stable.
+It is left-looking and supernodal: consecutive rows with one pattern update a later row together,
+by loops over contiguous memory. The system is diagonally dominant, so any order is stable.
 """
 
-from dataclasses import dataclass
-from functools import cached_property
-from itertools import accumulate, pairwise
+import numpy as np
 
-import torch
-from torch import Tensor
+from symtorch.graph.adjacency import Ids
+from symtorch.graph.successor.solvers.factor import Factor, matrix_of
+from symtorch.graph.successor.solvers.pattern import filled_pattern
+from symtorch.graph.successor.solvers.system import Floats, Rows, System
+from symtorch.jit import jit
 
-from symtorch.graph.successor.solvers.matrix import Entries, csr
-from symtorch.graph.successor.solvers.remainder import MAX_DENSE, System, remainder_solver
-
-ALWAYS_DENSE = 128  # below this many nodes, a round costs more than it saves
-DENSE_FILL = 1 / 16  # from this share of non-zeros, dense kernels win
-MIN_PROGRESS = 1 / 16  # a round must remove this share of the nodes
-MAX_GROWTH = 2.0  # and fill-in may at most multiply a large system's entries by this
-
-Bands = list[tuple[slice, Tensor]]
+MAX_SUPERNODE = 64  # rows; so many stay in the cache while they are read again and again
 
 
-class Elimination:
-    """A factorisation of I - gamma P.
+def eliminate(system: System, pivots: Ids) -> tuple[Factor, System]:
+    """The factor of these unknowns, and the system of the others, which keep their order."""
+    count, is_kept = len(pivots), np.ones(system.size, bool)
+    is_kept[pivots] = False
+    order = np.concatenate([pivots, np.flatnonzero(is_kept)])
+    order, start, column = filled_pattern(*system.neighbours[:2], order, count)
+    system = system.part(order)
+    given_lower, given_upper = system.triangles(count)
+    lower = upper = Rows(start, column, np.zeros(len(column)))
+    if not system.is_symmetric:
+        lower = upper._replace(value=np.zeros(len(column)))
+    inverse = _factorise(given_lower, given_upper, lower, upper, system.leak, lower is upper)
+    if lower is not upper:
+        lower, upper = _without_zeros(lower), _without_zeros(upper)
+    factor = normalised(system, lower, upper, inverse)
+    return factor, _complement(system, factor)
 
-    Attributes:
-        order: (n,) the node that each row of ``solve_``'s argument stands for.
+
+def normalised(system: System, lower: Rows, upper: Rows, inverse: Floats) -> Factor:
+    """The factor whose rows, before each is scaled by its inverse pivot, are these."""
+    if not np.isfinite(inverse).all():
+        raise ValueError("some walk takes more steps to end than a float64 can count")
+    for rows in [upper] if lower is upper else [lower, upper]:
+        _scale_rows(rows.start, rows.value, inverse)
+    return Factor(system.nodes[None], lower, upper, inverse)
+
+
+@jit(error_model="numpy", forceinline=True, _nrt=False)
+def take_pivot(row: int, lower: Rows, upper: Rows, leak: Floats, inverse: Floats) -> None:
+    """A pivot is all that leaves a node. Whoever leads there inherits a share of its leak."""
+    pivot = leak[row]
+    for entry in range(upper.start[row], upper.start[row + 1]):
+        pivot += upper.value[entry]
+    inverse[row], share = 1 / pivot, leak[row] / pivot
+    for entry in range(lower.start[row], lower.start[row + 1]):
+        leak[lower.column[entry]] += share * lower.value[entry]
+
+
+@jit
+def _scale_rows(start: Ids, value: Floats, scale: Floats) -> None:
+    for row in range(len(scale)):
+        for entry in range(start[row], start[row + 1]):
+            value[entry] *= scale[row]
+
+
+def _without_zeros(rows: Rows) -> Rows:
+    """The pattern ignores direction, so one-way edges leave much of it empty."""
+    kept = np.flatnonzero(rows.value)
+    return Rows(kept.searchsorted(rows.start), rows.column[kept], rows.value[kept])
+
+
+def _complement(system: System, factor: Factor) -> System:
+    """The other unknowns, with an edge for the ways between them through eliminated ones."""
+    count = len(factor.inverse)
+    rest = system.part(np.arange(count, system.size))
+    if not rest.size:
+        return rest
+    into, out = (matrix_of(x, count, system.size)[:, count:] for x in (factor.lower, factor.upper))
+    ways = into.T @ out.multiply(1 / factor.inverse[:, None])
+    if system.is_symmetric:
+        ways = ways.maximum(ways.T)  # they differ by rounding
+    ways = ways.tocoo()
+    return rest.with_edges(ways.row, ways.col, ways.data)
+
+
+@jit(error_model="numpy")
+def _factorise(
+    given_lower: Rows, given_upper: Rows, lower: Rows, upper: Rows, leak: Floats, symmetric: bool
+) -> Floats:
+    """Fill in `lower` and `upper`, pass the leaks on, and return the inverse pivots.
+
+    The rows of a supernode end alike, so an entry is found by its distance from its row's end.
     """
-
-    def __init__(self, walk: Entries, size: int, gamma: float) -> None:
-        """Factorise, given P's coalesced entries."""
-        nodes = torch.arange(size, device=walk.row.device)
-        system, rounds = System.discounted(walk, size, gamma), list[_Round]()
-        max_entries = MAX_GROWTH * len(walk.value)
-        while (chosen := _next_pivots(system, max_entries)) is not None:
-            eliminated, system, nodes = _eliminate(system, chosen, nodes)
-            rounds.append(eliminated)
-        self.order = torch.cat([*(each.nodes for each in rounds), nodes])
-        self._remainder = remainder_solver(system)
-        self._pivots = torch.cat([*(each.pivots for each in rounds), walk.value[:0]])[:, None]
-        self._bounds = [0, *accumulate(len(each.nodes) for each in rounds), size]
-        self._factors: list[Entries] = []
-        if rounds:
-            place = torch.empty_like(self.order)
-            place[self.order] = torch.arange(size, device=place.device)
-            lower = Entries.join([each.lower for each in rounds]).renumber(place)
-            upper = Entries.join([each.upper for each in rounds]).renumber(place)
-            self._factors = [lower.coalesce(size), upper.coalesce(size)]
-
-    def __getstate__(self) -> dict[str, object]:
-        """torch cannot deep-copy CSR tensors, so a copy cuts its own bands."""
-        return {name: value for name, value in vars(self).items() if name != "_bands"}
-
-    def solve_(self, x: Tensor, transposed: bool = False) -> Tensor:
-        """Overwrite a contiguous (n, k) right-hand side, with rows in ``order``, by the solution.
-
-        The factors are (I - L) D (I - U), where D holds the pivots and the remainder.
-        """
-        done = len(self._pivots)
-        if not done:
-            return x.copy_(self._remainder.solve(x, transposed))
-        lower, upper = self._transposed_bands() if transposed else self._bands
-        for rows, band in lower:
-            x[rows].addmm_(band, x)
-        x[:done] /= self._pivots
-        x[done:] = self._remainder.solve(x[done:], transposed)
-        for rows, band in reversed(upper):
-            x[rows].addmm_(band, x)
-        return x
-
-    def numel(self) -> int:
-        """How many floating-point numbers the factors hold."""
-        sparse = sum(len(factor.value) for factor in self._factors)
-        return sparse + len(self._pivots) + self._remainder.numel()
-
-    @cached_property
-    def _bands(self) -> list[Bands]:
-        return [self._cut(factor) for factor in self._factors]
-
-    def _transposed_bands(self) -> list[Bands]:
-        size = len(self.order)
-        return [self._cut(factor.transpose().coalesce(size)) for factor in self._factors[::-1]]
-
-    def _cut(self, factor: Entries) -> Bands:
-        """One band of rows for each round. No band reads the rows that it writes."""
-        size = len(self.order)
-        pointers = factor.csr(size, size).crow_indices()
-        bands = []
-        for start, end in pairwise(self._bounds):
-            low, high = int(pointers[start]), int(pointers[end])
-            if high > low:
-                columns, values = factor.column[low:high], factor.value[low:high]
-                band = csr(pointers[start : end + 1] - low, columns, values, size)
-                bands.append((slice(start, end), band))
-        return bands
+    start, column, count = upper.start, upper.column, len(upper.start) - 1
+    head = _supernodes(start, column)
+    inverse, scratch, from_end = np.empty(count), np.zeros(len(leak)), np.empty(len(leak), np.int32)
+    # Each finished supernode, under its last row, waits in the list of the next that it updates.
+    waiting, behind = np.full(count, -1, np.int32), np.empty(count, np.int32)
+    unused = np.empty(count, np.int64)  # how many of its columns are still to be updated
+    for last in range(count):
+        low = np.int64(head[last])
+        if last + 1 < count and head[last + 1] == low:
+            continue
+        for entry in range(start[low], start[low + 1]):
+            from_end[column[entry]] = start[low + 1] - entry
+        _copy_in(given_upper, upper, low, last, from_end)
+        if not symmetric:
+            _copy_in(given_lower, lower, low, last, from_end)
+        earlier, unused[last] = waiting[low], start[last + 1] - start[last]
+        while earlier >= 0:
+            rows, end = (np.int64(head[earlier]), earlier + 1), start[earlier + 1]
+            while unused[earlier] and column[end - unused[earlier]] <= last:
+                unused[earlier] -= 1
+                _update(lower, upper, rows, unused[earlier], inverse, from_end, scratch)
+                if not symmetric:
+                    _update(upper, lower, rows, unused[earlier], inverse, from_end, scratch)
+            finished, earlier = earlier, behind[earlier]
+            _wait(finished, upper, head, unused, waiting, behind)
+        for row in range(low, last + 1):
+            _add_tails(upper.value[start[row] : start[row + 1]], lower, upper, (low, row), inverse)
+            if not symmetric:
+                own = lower.value[start[row] : start[row + 1]]
+                _add_tails(own, upper, lower, (low, row), inverse)
+            take_pivot(row, lower, upper, leak, inverse)
+        _wait(last, upper, head, unused, waiting, behind)
+    return inverse
 
 
-@dataclass(frozen=True)
-class _Round:
-    """The nodes that one round removed, and their parts of the factors, in the caller's numbers."""
-
-    nodes: Tensor
-    pivots: Tensor
-    lower: Entries
-    upper: Entries
-
-
-def _next_pivots(system: System, max_entries: float) -> Tensor | None:
-    """A mask of the nodes to remove next, or None when another round would not pay."""
-    size, entries = system.size, len(system.edges.value)
-    filled = size <= MAX_DENSE and entries >= DENSE_FILL * size**2
-    if size <= ALWAYS_DENSE or filled or (size > MAX_DENSE and entries > max_entries):
-        return None
-    chosen = _independent_cheap_nodes(system)
-    return chosen if chosen.sum() >= MIN_PROGRESS * size else None
+@jit
+def _supernodes(start: Ids, column: Ids) -> Ids:
+    """The first row of each row's supernode."""
+    head = np.zeros(len(start) - 1, np.int32)
+    for row in range(1, len(head)):
+        one_shorter = start[row] - start[row - 1] == start[row + 1] - start[row] + 1
+        joins = one_shorter and column[start[row - 1]] == row
+        head[row] = head[row - 1] if joins and row - head[row - 1] < MAX_SUPERNODE else row
+    return head
 
 
-def _independent_cheap_nodes(system: System) -> Tensor:
-    """Two passes of Luby's algorithm over the cheaper half of the nodes, by Markowitz's count."""
-    size, (row, column, _) = system.size, system.edges
-    fill = torch.bincount(row, minlength=size) * torch.bincount(column, minlength=size)
-    is_open = fill <= fill.median().clamp(min=4)
-    # A scrambled tie-break: by node number, only one end of a path would win.
-    scramble = torch.arange(size, device=row.device) * 2654435761 % 2**32
-    rank = fill.clamp(max=2**30) * 2**32 + scramble
-    chosen = torch.zeros_like(is_open)
-    for _ in range(2):
-        row, column = _between(is_open, row, column)
-        wins = is_open.index_fill(0, torch.where(rank[row] > rank[column], row, column), False)
-        chosen |= wins
-        is_open &= ~wins
-        is_open[column[wins[row]]] = False
-        is_open[row[wins[column]]] = False
-    return chosen
+@jit(forceinline=True, _nrt=False)
+def _wait(last: int, upper: Rows, head: Ids, unused: Ids, waiting: Ids, behind: Ids) -> None:
+    if unused[last]:
+        row = upper.column[upper.start[last + 1] - unused[last]]
+        if row < len(head):
+            behind[last], waiting[head[row]] = waiting[head[row]], last
 
 
-def _between(mask: Tensor, row: Tensor, column: Tensor) -> tuple[Tensor, Tensor]:
-    inside = (mask[row] & mask[column]).nonzero()[:, 0]
-    return row[inside], column[inside]
+@jit(forceinline=True, _nrt=False)
+def _copy_in(given: Rows, factor: Rows, low: int, last: int, from_end: Ids) -> None:
+    for row in range(low, last + 1):
+        for edge in range(given.start[row], given.start[row + 1]):
+            factor.value[factor.start[row + 1] - from_end[given.column[edge]]] += given.value[edge]
 
 
-def _eliminate(system: System, chosen: Tensor, nodes: Tensor) -> tuple[_Round, System, Tensor]:
-    """Return the round's factors, the Schur complement and the nodes that are left."""
-    diagonal, edges = system
-    leaves, enters = chosen[edges.row], chosen[edges.column]
-    out, into = edges.where(leaves), edges.where(enters)
-    lower = into._replace(value=into.value / diagonal[into.column])
-    upper = out._replace(value=out.value / diagonal[out.row])
-    paths = _two_step_paths(lower, out, system.size)
-    returns = paths.row == paths.column
-    diagonal = diagonal.index_add(0, paths.row, paths.value * returns, alpha=-1)
-    kept, gone, number = (~chosen).nonzero()[:, 0], chosen.nonzero()[:, 0], (~chosen).cumsum(0) - 1
-    edges = Entries.join([edges.where(~(leaves | enters)), paths.where(~returns)])
-    complement = System(diagonal[kept], edges.renumber(number).coalesce(len(kept)))
-    done = _Round(nodes[gone], diagonal[gone], lower.renumber(nodes), upper.renumber(nodes))
-    return done, complement, nodes[kept]
+@jit(forceinline=True, _nrt=False)
+def _update(
+    into: Rows,
+    out: Rows,
+    rows: tuple[int, int],
+    length: int,
+    inverse: Floats,
+    from_end: Ids,
+    scratch: Floats,
+) -> None:
+    """Add the ways through a supernode to the row that comes `length` columns before its end."""
+    tail = out.column[out.start[rows[1]] - length - 1 : out.start[rows[1]]]
+    _add_tails(scratch[:length], into, out, rows, inverse)
+    end = out.start[tail[0] + 1]
+    for at in range(length):
+        out.value[np.uint64(end - from_end[tail[at + 1]])] += scratch[at]
+        scratch[at] = 0
 
 
-def _two_step_paths(first: Entries, second: Entries, size: int) -> Entries:
-    """The terms of the product ``first @ second``, not added up; ``second`` is sorted by row."""
-    degree = torch.bincount(second.row, minlength=size)
-    fan = degree[first.column]
-    step_one = torch.repeat_interleave(fan)
-    shift = degree.cumsum(0)[first.column] - fan.cumsum(0)
-    step_two = torch.arange(len(step_one), device=fan.device) + shift[step_one]
-    value = first.value[step_one] * second.value[step_two]
-    return Entries(first.row[step_one], second.column[step_two], value)
+@jit(fastmath={"contract"}, forceinline=True, _nrt=False)
+def _add_tails(
+    total: Floats, into: Rows, out: Rows, rows: tuple[int, int], inverse: Floats
+) -> None:
+    """Add the ends of some rows of `out`, each times the entry of `into` just before that end."""
+    length, (row, stop) = len(total), rows
+    while row + 4 <= stop:  # four at a time, to read and write `total` less often
+        a, first = _tail(into, out, row, length, inverse)
+        b, second = _tail(into, out, row + 1, length, inverse)
+        c, third = _tail(into, out, row + 2, length, inverse)
+        d, fourth = _tail(into, out, row + 3, length, inverse)
+        for at in range(length):
+            total[at] = total[at] + a * first[at] + b * second[at] + c * third[at] + d * fourth[at]
+        row += 4
+    for single in range(row, stop):
+        a, first = _tail(into, out, single, length, inverse)
+        for at in range(length):
+            total[at] += a * first[at]
+
+
+@jit(inline="always")
+def _tail(into: Rows, out: Rows, row: int, length: int, inverse: Floats) -> tuple[float, Floats]:
+    end = out.start[row + 1]
+    return into.value[end - length - 1] * inverse[row], out.value[end - length : end]
