@@ -93,27 +93,3 @@ def moved(size: int, maps: Iterable[Affine]) -> np.ndarray:
     """A mask of the entries that some of the maps change."""
     same = taking(np.arange(size))
     return sum((abs(each - same).sum(1)[:size] for each in maps), np.zeros(size)) > 1e-9
-
-
-def carry(tuples: np.ndarray, copies: np.ndarray) -> np.ndarray:
-    """Tuples of entries `(count, width)` in a new layout, each once, in order.
-
-    `copies` is `(copies, entries)`: where each entry goes in each copy of it, or -1.
-    """
-    return _carry(tuples, copies)[0]
-
-
-def carry_map(matrix: Affine, copies: np.ndarray, size: int) -> Affine:
-    """A map in a new layout of `size` entries. It leaves those that are no copy unmoved."""
-    cells = matrix.tocoo()
-    with_offset = np.pad(copies, ((0, 0), (0, 1)), constant_values=size)
-    pairs, origins = _carry(np.stack([cells.row, cells.col], 1), with_offset)
-    new = np.setdiff1d(np.arange(size), copies)
-    return affine(size, pairs[:, 0], pairs[:, 1], cells.data[origins]) + affine(size, new, new, 1)
-
-
-def _carry(tuples: np.ndarray, copies: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    images = copies[:, tuples]
-    copy, origin = np.nonzero((images >= 0).all(-1))
-    first = np.sort(np.unique(images[copy, origin], axis=0, return_index=True)[1])
-    return images[copy[first], origin[first]], origin[first]

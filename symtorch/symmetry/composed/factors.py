@@ -9,7 +9,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from symtorch.symmetry.composed.affine import Affine, affine, carry, taking
+from symtorch.symmetry.composed.affine import Affine, affine, taking
+from symtorch.symmetry.composed.copying import Copying
 from symtorch.symmetry.table import Entries, Table
 
 
@@ -47,8 +48,12 @@ class Factor(ABC):
         """Maps that generate it; for a continuous group, derivatives at the identity."""
 
     @abstractmethod
-    def carried(self, copies: np.ndarray, size: int) -> Self:
-        """The same subgroup on another layout of the entries; see `affine.carry`."""
+    def carried(self, copying: Copying) -> Self:
+        """The same subgroup on another layout of the entries."""
+
+    def restricted(self, entries: np.ndarray) -> Self:
+        """The same subgroup on vectors that hold only these entries."""
+        return self.carried(Copying.only(entries))
 
 
 @dataclass(eq=False)
@@ -100,8 +105,8 @@ class Rows(Factor):
         source[self.table] = self.table[order]
         return taking(source)
 
-    def carried(self, copies: np.ndarray, size: int) -> Self:
-        return replace(self, size=size, table=carry(self.table.T, copies).T)
+    def carried(self, copying: Copying) -> Self:
+        return replace(self, size=copying.size, table=copying.tuples(self.table.T).T)
 
 
 @dataclass(eq=False)
@@ -128,8 +133,8 @@ class _Amount(Factor):
     def invert(self, parameters: Tensor) -> Tensor:
         return -parameters
 
-    def carried(self, copies: np.ndarray, size: int) -> Self:
-        return replace(self, size=size, entries=carry(self.entries[:, None], copies)[:, 0])
+    def carried(self, copying: Copying) -> Self:
+        return replace(self, size=copying.size, entries=copying.entries(self.entries))
 
 
 class Shift(_Amount):

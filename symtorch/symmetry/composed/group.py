@@ -15,6 +15,7 @@ from torch import Tensor
 
 from symtorch.symmetry.base import Element, Symmetry, align
 from symtorch.symmetry.composed import affine
+from symtorch.symmetry.composed.copying import Copying
 from symtorch.symmetry.composed.factors import Factor, Rows, Scaling, Shift, order_of
 from symtorch.symmetry.composed.resizing import Resizing
 from symtorch.symmetry.composed.turns import Turn
@@ -145,7 +146,7 @@ class ComposedSymmetry(Symmetry):
         return self.resized_as(Resizing.to_spaces(Spaces.of(self), self.sets, Spaces.of(env)))
 
     def resized_as(self, resizing: Resizing) -> "ComposedSymmetry":
-        return self._carried(resizing.spaces, resizing.copies, resizing.sets)
+        return self._carried(resizing.spaces, resizing.copying, resizing.sets)
 
     def carried_along(self, env: Any, copies: np.ndarray) -> "ComposedSymmetry":
         """The same group where a wrapper has copied, dropped or rearranged the observed entries.
@@ -157,9 +158,9 @@ class ComposedSymmetry(Symmetry):
         """
         spaces = Spaces.of(env)
         actions = flatdim(spaces.observation_space) + np.arange(self.size - self.obs_size)
-        copies = np.hstack([copies, np.tile(actions, (len(copies), 1))])
-        size = sum(map(flatdim, spaces))
-        return self._carried(spaces, copies, [rows.carried(copies, size) for rows in self.sets])
+        places = np.hstack([copies, np.tile(actions, (len(copies), 1))])
+        copying = Copying(np.arange(self.size), places, sum(map(flatdim, spaces)))
+        return self._carried(spaces, copying, [rows.carried(copying) for rows in self.sets])
 
     def moved(self, with_finite: bool = True) -> np.ndarray:
         """A mask of the entries that the factors move, and by default the generators too."""
@@ -179,14 +180,13 @@ class ComposedSymmetry(Symmetry):
             self.size, [*maps, *map(affine.from_joint, self.finite_part.generators)]
         )
 
-    def _carried(self, spaces: Spaces, copies: np.ndarray, sets: list[Rows]) -> "ComposedSymmetry":
-        size = sum(map(flatdim, spaces))
+    def _carried(self, spaces: Spaces, copying: Copying, sets: list[Rows]) -> "ComposedSymmetry":
         generators = [
-            affine.to_joint(affine.carry_map(affine.from_joint(each), copies, size), spaces)
+            affine.to_joint(copying.map(affine.from_joint(each)), spaces)
             for each in self.finite_part.generators
         ]
-        others = [each.carried(copies, size) for each in self.factors if each not in self.sets]
-        frame = {key: affine.carry(at[:, None], copies)[:, 0] for key, at in self.frame.items()}
+        others = [each.carried(copying) for each in self.factors if each not in self.sets]
+        frame = {key: copying.entries(entries) for key, entries in self.frame.items()}
         finite = FiniteSymmetry(spaces, generators)
         carried = ComposedSymmetry(finite, [*others, *sets], frame, self.tolerance)
         carried.relabel = self.relabel
@@ -253,15 +253,8 @@ class Moves:
         return self.packing.unpack(_run(self.steps, element, x, undo), value)
 
 
-def restricted(factor: Any, entries: np.ndarray) -> Any:
-    """A factor as it acts on vectors that hold only these entries."""
-    places = np.full((1, factor.size), -1)
-    places[0, entries] = np.arange(len(entries))
-    return factor.carried(places, len(entries))
-
-
 def _steps(placed: Steps, entries: np.ndarray, kind: type = Factor) -> Steps:
-    steps = [(restricted(factor, entries), at) for factor, at in placed if isinstance(factor, kind)]
+    steps = [(factor.restricted(entries), at) for factor, at in placed if isinstance(factor, kind)]
     return [(factor, at) for factor, at in steps if len(factor.moved)]
 
 

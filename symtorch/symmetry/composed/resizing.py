@@ -9,6 +9,7 @@ import numpy as np
 from gymnasium import spaces
 
 from symtorch.symmetry.composed.affine import leaf_starts
+from symtorch.symmetry.composed.copying import Copying
 from symtorch.symmetry.composed.factors import Rows
 from symtorch.symmetry.spaces import Spaces, SymmetryError, categories, leaves, with_leaves
 
@@ -26,7 +27,7 @@ class Resizing:
     Attributes:
         spaces, sets: The new ones.
         like: For each new entry, an old one with the same meaning.
-        copies: As `affine.carry` takes them: the first old row stands for each new one.
+        copying: Carries the other parts: the first old row stands for each new one.
     """
 
     def __init__(self, old: Spaces, sets: Sequence[Rows], shapes: Sequence[Shape]) -> None:
@@ -46,16 +47,11 @@ class Resizing:
         self.spaces = Spaces(*(with_leaves(space, remaining) for space in old))
         self.like = np.concatenate([at + start for at, start in zip(likes, starts, strict=False)])
         new, row = labels[self.like], np.concatenate(new_rows)
-        self.sets, self.copies = [], np.full((max(after, default=1), len(labels)), -1)
-        self.copies[0, self.like[row < 0]] = np.flatnonzero(row < 0)
-        for index, (rows, count) in enumerate(zip(sets, after, strict=True)):
-            own, table = (
-                np.flatnonzero(new[:, 0] == index),
-                np.empty((count, rows.table.shape[1]), int),
-            )
-            table[row[own], new[own, 2]] = own
-            self.sets.append(replace(rows, size=len(row), table=table))
-            self.copies[:count, rows.table[0]] = table
+        self.sets = [
+            replace(rows, size=len(row), table=_table(new[:, 0] == index, row, new[:, 2]))
+            for index, rows in enumerate(sets)
+        ]
+        self.copying = self._copying(sets, np.flatnonzero(row < 0))
 
     @classmethod
     def to_spaces(cls, old: Spaces, sets: Sequence[Rows], new: Spaces) -> Self:
@@ -66,6 +62,19 @@ class Resizing:
             raise SymmetryError(f"{new} differs from {old} by more than its number of rows")
         resizing.spaces = new
         return resizing
+
+    def _copying(self, old: Sequence[Rows], outside: np.ndarray) -> Copying:
+        tables = [outside[None], *(rows.table for rows in self.sets)]
+        most = max(map(len, tables))
+        new = [np.pad(x, ((0, most - len(x)), (0, 0)), constant_values=-1) for x in tables]
+        firsts = [self.like[outside], *(rows.table[0] for rows in old)]
+        return Copying(np.concatenate(firsts), np.hstack(new), len(self.like))
+
+
+def _table(members: np.ndarray, row: np.ndarray, column: np.ndarray) -> np.ndarray:
+    table = np.empty((row[members].max() + 1, column[members].max() + 1), int)
+    table[row[members], column[members]] = np.flatnonzero(members)
+    return table
 
 
 class _Cut:

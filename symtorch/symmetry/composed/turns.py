@@ -10,7 +10,8 @@ import torch
 from torch import Tensor
 
 from symtorch.symmetry.composed import quaternions
-from symtorch.symmetry.composed.affine import Affine, affine, carry
+from symtorch.symmetry.composed.affine import Affine, affine
+from symtorch.symmetry.composed.copying import Copying
 from symtorch.symmetry.composed.factors import Factor, uniform
 from symtorch.symmetry.table import Entries, Table
 
@@ -52,9 +53,9 @@ class Turn(Factor):
         turned = self._blocks(self.vector_matrix(parameters).numpy(), product.numpy())
         return turned + affine(self.size, still, still, 1)
 
-    def carried(self, copies: np.ndarray, size: int) -> Self:
-        vectors, turned = carry(self.vectors, copies), carry(self.quaternions, copies)
-        return replace(self, size=size, vectors=vectors, quaternions=turned)
+    def carried(self, copying: Copying) -> Self:
+        vectors, turned = copying.tuples(self.vectors), copying.tuples(self.quaternions)
+        return replace(self, size=copying.size, vectors=vectors, quaternions=turned)
 
     def _blocks(self, on_vectors: np.ndarray, on_quaternions: np.ndarray) -> Affine:
         pairs = (self.vectors, on_vectors), (self.quaternions, on_quaternions)
@@ -115,12 +116,12 @@ class PlaneTurn(Turn):
     def matrix(self, parameters: Tensor) -> Affine:
         return super().matrix(parameters) + self._added(parameters.item())
 
-    def carried(self, copies: np.ndarray, size: int) -> Self:
-        wraps = np.empty(size + 1)
-        wraps[copies[:, self.angles]] = self.wraps
-        vectors, turned = carry(self.vectors, copies), carry(self.quaternions, copies)
-        angles = carry(self.angles[:, None], copies)[:, 0]
-        return type(self)(self.name, size, vectors, turned, angles, wraps[angles])
+    def carried(self, copying: Copying) -> Self:
+        vectors, turned = copying.tuples(self.vectors), copying.tuples(self.quaternions)
+        angles, origins = copying.traced(self.angles[:, None])
+        return type(self)(
+            self.name, copying.size, vectors, turned, angles[:, 0], self.wraps[origins]
+        )
 
     def _added(self, angle: float) -> Affine:
         return affine(self.size, self.angles, np.array(self.size), angle)

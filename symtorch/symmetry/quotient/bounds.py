@@ -10,7 +10,7 @@ from torch import Tensor
 
 from symtorch.symmetry.composed.affine import leaf_starts
 from symtorch.symmetry.composed.factors import Shift
-from symtorch.symmetry.composed.group import ComposedSymmetry, restricted
+from symtorch.symmetry.composed.group import ComposedSymmetry
 from symtorch.symmetry.composed.turns import PlaneTurn, Tuples, Turn
 from symtorch.symmetry.maps import reach
 from symtorch.symmetry.packing import Packing
@@ -46,7 +46,7 @@ class ActionLimits:
         low, high = np.hstack([bounds(leaf) for leaf in leaves(space).values()])
         self._ends = Table(low), Table(high)
         entries = np.arange(group.obs_size, group.size)
-        turns = [restricted(each, entries) for each in group.factors if isinstance(each, Turn)]
+        turns = [each.restricted(entries) for each in group.factors if isinstance(each, Turn)]
         about_0 = [t.vectors[((low < 0) & (high > 0))[t.vectors].all(1)] for t in turns]
         self._vectors = [
             (Tuples(at), Table(1 / low[at.T]), Table(1 / high[at.T])) for at in about_0

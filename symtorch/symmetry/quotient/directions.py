@@ -136,7 +136,8 @@ class Direction:
             return x
         vectors = self._vectors.read(x)
         sizes = vectors.abs()
-        return self._vectors.write(x, vectors * (sizes > self.rounding * sizes.amax(-2, True)))
+        noise = sizes <= self.rounding * sizes.amax(-2, keepdim=True)
+        return self._vectors.write(x, vectors.masked_fill(noise, 0))
 
 
 def _copies(tuples: np.ndarray, links: np.ndarray) -> np.ndarray:

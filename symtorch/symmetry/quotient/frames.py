@@ -12,7 +12,7 @@ from torch import Tensor
 
 from symtorch.symmetry.composed.affine import entry_name
 from symtorch.symmetry.composed.factors import Rows, Shift
-from symtorch.symmetry.composed.group import ComposedSymmetry, restricted
+from symtorch.symmetry.composed.group import ComposedSymmetry
 from symtorch.symmetry.composed.turns import Turn
 from symtorch.symmetry.packing import Packing
 from symtorch.symmetry.quotient.directions import Direction
@@ -41,7 +41,7 @@ class Frames:
             key: np.searchsorted(entries, at[np.isin(at, entries)])
             for key, at in group.frame.items()
         }
-        factors = [restricted(each, entries) for each in group.factors]
+        factors = [each.restricted(entries) for each in group.factors]
         shifts = [each for each in factors if isinstance(each, Shift)]
         turns = [each for each in factors if isinstance(each, Turn)]
         sets = [each for each in factors if isinstance(each, Rows)]

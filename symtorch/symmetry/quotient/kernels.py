@@ -178,7 +178,7 @@ def _turn(xs: np.ndarray, ordered: np.ndarray, vectors: np.ndarray, rounding: fl
             i, j = vectors[each, 0], vectors[each, 1]
             x, y = cos * xs[at, i] - sin * xs[at, j], sin * xs[at, i] + cos * xs[at, j]
             noise = rounding * max(abs(x), abs(y))
-            xs[at, i], xs[at, j] = x * (abs(x) > noise), y * (abs(y) > noise)
+            xs[at, i], xs[at, j] = 0 if abs(x) <= noise else x, 0 if abs(y) <= noise else y
     return angles
 
 
