@@ -100,7 +100,11 @@ def main() -> None:
     show("method", *(f"{rows:,} rows" for rows in ROWS))
     show(*["---"] * (1 + len(ROWS)))
     show("set network, mean", *(set_network_cost(rows, "mean") for rows in ROWS))
-    show("set network, attention", *(set_network_cost(rows, "attention") for rows in ROWS[:2]), "")
+    show(
+        "set network, attention",
+        *(set_network_cost(rows, "attention") for rows in ROWS[:2]),
+        "not timed",
+    )
     for (name, group), raw in product((("sort", servers), ("shift, turn, sort", swarm)), STORES):
         show(
             f"quotient: {name}; {STORES[raw]}", *(quotient_cost(group(rows), raw) for rows in ROWS)

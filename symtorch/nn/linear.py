@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.compiler import is_compiling
 
 from symtorch.nn.features import Features, centre, feature_maps, require_generators
 from symtorch.symmetry import Symmetry
@@ -50,7 +49,6 @@ class EquivariantLinear(nn.Module):
         self._invariants, free = _invariants(after)
         self._centres = [Table(c) if c.any() else None for c in (centre(before), centre(after))]
         self.weight, self.bias = nn.Parameter(torch.empty(shape)), nn.Parameter(torch.empty(free))
-        self._memo = _Memo()
         self.reset_parameters()
 
     def reset_parameters(self) -> None:
@@ -59,15 +57,7 @@ class EquivariantLinear(nn.Module):
         nn.init.uniform_(self.bias, -bound, bound)
 
     def forward(self, x: Tensor) -> Tensor:
-        if torch.is_grad_enabled() or is_compiling():
-            return nn.functional.linear(x, *self.dense())
-        parameters = self._parameters.get("weight"), self._parameters.get("bias")
-        dense = self._memo.recall(parameters) or self._remember(parameters)
-        return nn.functional.linear(x, *dense)
-
-    def _remember(self, parameters: Any) -> tuple[Tensor, ...]:
-        with torch.autocast("cpu", enabled=False):
-            return self._memo.store(parameters, self.dense())
+        return nn.functional.linear(x, *self.dense())
 
     def dense(self) -> tuple[Tensor, Tensor]:
         """The weight `(out_features, in_features)` and bias of the equal `nn.Linear`."""
@@ -141,36 +131,3 @@ def _transposed(leaf_map: LeafMap) -> LeafMap:
         return Matrix(leaf_map.matrix.T, leaf_map.offset)
     back = leaf_map.source.argsort()
     return SignedPermutation(back, leaf_map.sign[back], leaf_map.offset)
-
-
-class _Memo:
-    """The dense weights, for as long as the parameters hold the same bytes.
-
-    Torch's version counter would not do: it misses writes through `.data`, which is how most RL
-    code updates a target network. Comparing bytes is quick on the CPU, so only there is it done.
-    """
-
-    def __init__(self) -> None:
-        self.entry: tuple[list[tuple[int, memoryview, bytearray]], tuple[Tensor, ...]] = [], ()
-
-    def __reduce__(self) -> tuple[type, tuple[()]]:
-        return _Memo, ()
-
-    def recall(self, parameters: Any) -> tuple[Tensor, ...]:
-        seen, dense = self.entry
-        for parameter, (address, live, then) in zip(parameters, seen):  # noqa: B905
-            if (
-                type(parameter) is not nn.Parameter
-                or parameter.data_ptr() != address
-                or then != live
-            ):
-                return ()
-        return dense
-
-    def store(self, parameters: Any, dense: tuple[Tensor, ...]) -> tuple[Tensor, ...]:
-        plain = all(type(p) is nn.Parameter and p.is_cpu and p.is_contiguous() for p in parameters)
-        if plain and not torch._C._are_functorch_transforms_active():
-            views = [(p.data_ptr(), p.detach().view(torch.uint8).numpy().data) for p in parameters]
-            dense = tuple(each.contiguous() for each in dense)
-            self.entry = [(address, live, bytearray(live)) for address, live in views], dense
-        return dense

@@ -43,21 +43,15 @@ class EquivariantMLP(nn.Module):
         self.inputs = [Flatten(spaces[kind]) for kind in inputs]
         sizes: list[Features] = [inputs, *map(int, hidden), as_kinds(outputs)]
         first, *others = (EquivariantLinear(symmetry, *pair) for pair in pairwise(sizes))
-        self.layers = nn.ModuleList([first, *(m for each in others for m in (activation(), each))])
+        self.layers = nn.Sequential(first, *(m for each in others for m in (activation(), each)))
 
     def forward(self, *values: Any) -> Tensor:
         """Apply the network to one value for each of its `inputs`."""
         if len(values) != len(self.inputs):
             raise SymmetryError(f"this MLP takes {len(self.inputs)} input(s), not {len(values)}")
-        # On one row, a module's look-ups and calls cost as much as its work: go round them.
-        layers: list[Any] = [*self._modules["layers"]._modules.values()]  # type: ignore[union-attr]
-        dtype = next(iter(layers[0]._parameters.values())).dtype
-        parts = [flatten(values[i], dtype) for i, flatten in enumerate(self.inputs)]
-        x = parts[0] if len(parts) == 1 else torch.cat(parts, -1)
-        for layer in layers:
-            hooked = layer._forward_hooks or layer._forward_pre_hooks or layer._backward_hooks
-            x = layer(x) if hooked else layer.forward(x)
-        return x
+        dtype = next(self.parameters()).dtype
+        parts = [flatten(value, dtype) for flatten, value in zip(self.inputs, values, strict=True)]
+        return self.layers(parts[0] if len(parts) == 1 else torch.cat(parts, -1))
 
     def export(self) -> nn.Sequential:
         """A plain MLP with a copy of today's weights, for deployment; it takes flat inputs."""

@@ -3,7 +3,6 @@
 from collections.abc import Collection, Mapping
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
 import torch
 from torch import Tensor
 
@@ -14,7 +13,6 @@ from symtorch.symmetry.composed.resizing import Resizing
 from symtorch.symmetry.composed.sizes import OtherSizes
 from symtorch.symmetry.declaration import parse_frame
 from symtorch.symmetry.finite import FiniteSymmetry
-from symtorch.symmetry.notation import as_list
 from symtorch.symmetry.quotient.bounds import ActionLimits, widened
 from symtorch.symmetry.quotient.frames import Frames
 from symtorch.symmetry.quotient.sides import Side, generators_on_representatives
@@ -49,7 +47,8 @@ class Quotient:
     def __init__(
         self, symmetry: Symmetry, keep: Collection[str] = (), frame: Mapping[str, Any] | None = None
     ) -> None:
-        _require_quotient(symmetry, as_list(keep) if isinstance(keep, str) else keep)
+        keep = (keep,) if isinstance(keep, str) else tuple(keep)
+        _require_quotient(symmetry, keep)
         self.keep, group = keep, as_composed(symmetry)
         if frame:
             named = {**group.frame, **parse_frame(frame, Spaces.of(group), {})}
@@ -150,5 +149,5 @@ def _require_quotient(symmetry: Symmetry, keep: Collection[str]) -> None:
             "a quotient needs a group declared by generators, permutations, rotations and "
             "translations: a scaling or your own functions give it no frame"
         )
-    for part in np.setdiff1d(list(keep), KEEPABLE).tolist():
+    for part in set(keep).difference(KEEPABLE):
         raise SymmetryError(f"a quotient cannot keep {part!r}; {suggest(part, KEEPABLE)}")
