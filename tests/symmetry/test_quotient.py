@@ -1,5 +1,6 @@
 import math
 
+import gymnasium
 import numpy as np
 import pytest
 import torch
@@ -11,7 +12,7 @@ from torch.nn.functional import one_hot
 from torch.testing import assert_close
 from torch.utils._pytree import tree_leaves, tree_map
 
-from symtorch import Quotient, Spaces, SymmetryError, load_symmetry
+from symtorch import Quotient, Spaces, SymmetryError, known_symmetry, load_symmetry
 from symtorch.symmetry.records import symmetry_from_record, symmetry_record
 from symtorch.symmetry.spaces import to_arrays
 from tests.composed_cases import COMPOSED, CONTINUOUS, RESIZABLE, reals, sample
@@ -108,6 +109,11 @@ def pusher(place, speed, goal):
 )
 def test_the_frame_is_the_named_one_or_else_the_first_that_is_defined(frame, obs, expected):
     assert_close(Quotient(PUSHER, frame=frame)(obs)[0], expected, atol=0, rtol=1e-12)
+
+
+def test_a_position_picks_the_side_before_a_velocity_does():
+    quotient = Quotient(known_symmetry(gymnasium.make("symtorch/Reach-v0")))
+    assert quotient(torch.tensor([1.0, 1, 5, 4, 0, -2]))[0].tolist() == [0, 0, -4, -5, 3, 1]
 
 
 def test_a_file_names_the_column_to_sort_by_and_ties_go_to_the_others():

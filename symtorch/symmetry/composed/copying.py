@@ -34,7 +34,7 @@ class Copying(NamedTuple):
 
     def traced(self, tuples: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """As `tuples`, and for each copy the position of its original."""
-        (kept,) = np.isin(tuples, self.old).all(1).nonzero()
+        kept = np.flatnonzero(np.isin(tuples, self.old).all(1))
         order = self.old.argsort()
         images = self.new[:, order[np.searchsorted(self.old, tuples[kept], sorter=order)]]
         copy, origin = np.nonzero((images >= 0).all(-1))

@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 import torch
-from gymnasium import Space
 from gymnasium.spaces import flatdim
 from torch import Tensor
 
@@ -17,10 +16,10 @@ from symtorch.symmetry.base import Element, Symmetry, align
 from symtorch.symmetry.composed import affine
 from symtorch.symmetry.composed.copying import Copying
 from symtorch.symmetry.composed.factors import Factor, Rows, Scaling, Shift, order_of
+from symtorch.symmetry.composed.moves import Moves, Steps, run, steps_on
 from symtorch.symmetry.composed.resizing import Resizing
 from symtorch.symmetry.composed.turns import Turn
 from symtorch.symmetry.finite import FiniteSymmetry
-from symtorch.symmetry.packing import Packing
 from symtorch.symmetry.spaces import Spaces, SymmetryError, leading_shape
 
 _ORDER_OF_APPLICATION = (Shift, Turn, Scaling, Rows)
@@ -61,9 +60,9 @@ class ComposedSymmetry(Symmetry):
         self.width, self._slices = ends[-1], list(map(slice, ends, ends[1:]))
         self.obs_size, self.size = (int(n) for n in accumulate(map(flatdim, Spaces.of(self))))
         placed: Steps = list(zip(self.factors, self._slices, strict=True))
-        self.on_obs = Moves(self.observation_space, 0, placed)
-        self.on_action = Moves(self.action_space, self.obs_size, placed)
-        self._on_action_indexed = _steps(placed, np.arange(self.obs_size, self.size), Rows)
+        self._on_obs = Moves(self.observation_space, 0, placed)
+        self._on_action = Moves(self.action_space, self.obs_size, placed)
+        self._on_action_indexed = steps_on(placed, np.arange(self.obs_size, self.size), Rows)
 
     def __repr__(self) -> str:
         return f"ComposedSymmetry({', '.join(self.parts())})"
@@ -100,19 +99,21 @@ class ComposedSymmetry(Symmetry):
 
     def map_obs(self, element: Element, obs: Any) -> Any:
         element = self._checked(element)
-        return self.on_obs.apply(element, self._finite("map_obs", element, obs))
+        return self._on_obs.apply(element, self._finite("map_obs", element, obs))
 
     def map_action(self, element: Element, action: Any, obs: Any = None) -> Any:
         element = self._checked(element)
-        return self.on_action.apply(element, self._finite("map_action", element, action))
+        return self._on_action.apply(element, self._finite("map_action", element, action))
 
     def undo_obs(self, element: Element, obs: Any) -> Any:
         element = self._checked(element)
-        return self._finite("undo_obs", element, self.on_obs.apply(element, obs, undo=True))
+        return self._finite("undo_obs", element, self._on_obs.apply(element, obs, undo=True))
 
     def undo_action(self, element: Element, action: Any, obs: Any = None) -> Any:
         element = self._checked(element)
-        return self._finite("undo_action", element, self.on_action.apply(element, action, True))
+        return self._finite(
+            "undo_action", element, self._on_action.apply(element, action, undo=True)
+        )
 
     def map_action_indexed(self, element: Element, values: Tensor, obs: Any = None) -> Tensor:
         """Also takes MultiDiscrete logits, concatenated, and per-joint values such as a std."""
@@ -213,12 +214,12 @@ class ComposedSymmetry(Symmetry):
         return getattr(self.finite_part, method)(element[..., 0].long(), value)
 
     def _move_action_indexed(self, element: Tensor, values: Tensor, undo: bool) -> Tensor:
-        if any(isinstance(factor, Turn) for factor, _ in self.on_action.steps):
+        if any(isinstance(factor, Turn) for factor, _ in self._on_action.steps):
             raise SymmetryError(
                 "a rotation mixes these actions, so action-indexed fields cannot follow them"
             )
         leading_shape(values, (self.size - self.obs_size,))
-        return _run(self._on_action_indexed, element, values, undo)
+        return run(self._on_action_indexed, element, values, undo)
 
 
 def as_composed(symmetry: Symmetry) -> ComposedSymmetry:
@@ -228,41 +229,3 @@ def as_composed(symmetry: Symmetry) -> ComposedSymmetry:
     if symmetry.finite_part is None:
         raise SymmetryError("this needs a declared group, not your own functions")
     return ComposedSymmetry(symmetry.finite_part, [], symmetry.frame, symmetry.tolerance)
-
-
-# Factors, each with the part of an element that holds its parameters.
-Steps = list[tuple[Factor, slice]]
-
-
-class Moves:
-    """What the factors do to values of one space, whose entries begin at `start`."""
-
-    def __init__(self, space: Space[Any], start: int, placed: Steps) -> None:
-        moved = np.concatenate([np.zeros(0, int), *(factor.moved for factor, _ in placed)]) - start
-        self.packing = Packing(space, moved[(moved >= 0) & (moved < flatdim(space))])
-        self.steps = _steps(placed, self.packing.entries + start)
-        self._continuous = not all(isinstance(factor, Rows) for factor, _ in self.steps)
-
-    def apply(self, element: Tensor, value: Any, undo: bool = False) -> Any:
-        if not self.steps:
-            return value
-        x = self.packing.pack(value)
-        if self._continuous:
-            dtype = torch.promote_types(torch.promote_types(x.dtype, element.dtype), torch.float32)
-            x, element = x.to(dtype), element.to(dtype)
-        return self.packing.unpack(_run(self.steps, element, x, undo), value)
-
-
-def _steps(placed: Steps, entries: np.ndarray, kind: type = Factor) -> Steps:
-    steps = [(factor.restricted(entries), at) for factor, at in placed if isinstance(factor, kind)]
-    return [(factor, at) for factor, at in steps if len(factor.moved)]
-
-
-def _run(steps: Steps, element: Tensor, x: Tensor, undo: bool) -> Tensor:
-    if element.ndim != x.ndim:
-        element = align(element.movedim(-1, 0), x.ndim).movedim(0, -1)
-    element = element.to(x.device)
-    for factor, at in reversed(steps) if undo else steps:
-        parameters = element[..., at]
-        x = factor.apply(factor.invert(parameters) if undo else parameters, x)
-    return x

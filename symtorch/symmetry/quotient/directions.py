@@ -45,26 +45,12 @@ class Direction:
             angles, self._unwrapped = turn.angles, turn.angles[np.isnan(turn.wraps)].tolist()
         self._vectors, self._attitudes = Tuples(turn.vectors), Tuples(turn.quaternions)
         self._angles, self._dimensions = Tuples(angles[:, None]), turn.vectors.shape[1]
-        place = {entry: at for at, entry in enumerate(named.tolist())}
-        kinds = turn.vectors, angles[:, None], turn.quaternions.repeat(2, 0)
-        keys = [
-            (
-                min(place.get(entry, len(place)) for entry in entries),
-                copies,
-                kind == 0,
-                not shifted[entries[0]],
-            )
-            for kind, tuples in enumerate(kinds)
-            for entries, copies in zip(
-                tuples.tolist(), _copies(tuples, links) // (1 + kind // 2), strict=True
-            )
-        ]
+        self._order = _preferred(
+            [turn.vectors, angles[:, None], turn.quaternions], named, shifted, links
+        )
         # In space the three axes come last, for when nothing else fixes the frame.
-        order = [
-            *sorted(range(len(keys)), key=keys.__getitem__),
-            *len(keys) + np.arange(3 * (self._dimensions - 2)),
-        ]
-        self._order, self._rank = order, Table(len(order) - np.argsort(order))
+        order = np.append(self._order, len(self._order) + np.arange(3 * (self._dimensions - 2)))
+        self._rank = Table(len(order) - order.argsort())
 
     @property
     def is_of_plane_vectors(self) -> bool:
@@ -140,10 +126,18 @@ class Direction:
         return self._vectors.write(x, vectors.masked_fill(noise, 0))
 
 
-def _copies(tuples: np.ndarray, links: np.ndarray) -> np.ndarray:
-    """With how many of these tuples the group can exchange each."""
-    labels = links[tuples[:, 0]]
-    return np.bincount(labels)[labels]
+def _preferred(
+    kinds: Sequence[np.ndarray], named: np.ndarray, shifted: np.ndarray, links: np.ndarray
+) -> np.ndarray:
+    """The order in which to try the candidates that vectors, angles and quaternions give."""
+    place, keys = {entry: at for at, entry in enumerate(named.tolist())}, []
+    for tuples in kinds:
+        labels, width = links[tuples[:, 0]], tuples.shape[1]
+        for entries, copies in zip(tuples.tolist(), np.bincount(labels)[labels], strict=True):
+            first_named = min(place.get(entry, len(place)) for entry in entries)
+            key = first_named, copies, width in (2, 3), not shifted[entries[0]]
+            keys += [key] * (2 if width == 4 else 1)
+    return np.array(sorted(range(len(keys)), key=keys.__getitem__))
 
 
 def _squared_lengths(vectors: Tensor) -> Tensor:

@@ -7,7 +7,6 @@ Saved policies depend on these choices.
 from collections.abc import Callable, Sequence
 
 import numpy as np
-from gymnasium.spaces import Box
 from torch import Tensor
 
 from symtorch.symmetry.composed.affine import entry_name
@@ -16,7 +15,7 @@ from symtorch.symmetry.composed.group import ComposedSymmetry
 from symtorch.symmetry.composed.turns import Turn
 from symtorch.symmetry.packing import Packing
 from symtorch.symmetry.quotient.directions import Direction
-from symtorch.symmetry.spaces import Spaces, SymmetryError, leaves
+from symtorch.symmetry.spaces import Spaces, SymmetryError, is_real, leaves
 from symtorch.symmetry.table import Entries, Table
 
 Frame = Callable[[Tensor], tuple[Tensor, Tensor]]
@@ -30,6 +29,7 @@ class Frames:
     Attributes:
         packing: Gives the vectors that they act on. With `with_finite`, these also hold the
             entries that the generators move.
+        shifted: A mask of their entries that are positions.
     """
 
     def __init__(self, group: ComposedSymmetry, with_finite: bool) -> None:
@@ -45,7 +45,7 @@ class Frames:
         shifts = [each for each in factors if isinstance(each, Shift)]
         turns = [each for each in factors if isinstance(each, Turn)]
         sets = [each for each in factors if isinstance(each, Rows)]
-        shifted = _mask(len(entries), *(each.moved for each in shifts))
+        shifted = self.shifted = _mask(len(entries), *(each.moved for each in shifts))
         turned = _mask(len(entries), *(each.moved for each in turns))
         self.leaders = [
             _invariant_order(rows, turns, turned, links)
@@ -154,10 +154,8 @@ def _mask(size: int, *entries: np.ndarray) -> np.ndarray:
 
 def _rounding(group: ComposedSymmetry) -> float:
     """A bound on the relative error of the observation's coarsest real numbers."""
-    boxes = [x for x in leaves(group.observation_space).values() if isinstance(x, Box)]
-    return 4 * max(
-        float(np.finfo(x.dtype).eps) for x in boxes if np.issubdtype(x.dtype, np.floating)
-    )
+    reals = filter(is_real, leaves(group.observation_space).values())
+    return 4 * max(float(np.finfo(leaf.dtype).eps) for leaf in reals)
 
 
 def _require_frame(group: ComposedSymmetry) -> None:

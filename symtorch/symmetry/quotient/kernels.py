@@ -100,7 +100,7 @@ def _action_tables(folded: ComposedSymmetry) -> tuple[Any, ...] | None:
     table = folded.sets[0].table if folded.sets else np.zeros((1, 0), int)
     table = np.ascontiguousarray(table[:, table[0] >= folded.obs_size] - folded.obs_size)
     places = np.full((space.n, 2), -1)
-    places[table] = np.stack(np.indices(table.shape), -1)
+    places[table] = np.moveaxis(np.indices(table.shape), 0, -1)
     return int(space.start), sources, sources.argsort(), table, places
 
 

@@ -23,7 +23,8 @@ TIE = 1e-14
 class Side:
     """Picks the finite group's element whose image, once in its frames, has the highest score.
 
-    The score is led by the named entries, or else by the first that `generators` move.
+    The score is led by the named entries, or else by the first that `generators` move. Positions
+    come before the others there, since a velocity changes its sign more often.
     """
 
     def __init__(
@@ -32,10 +33,13 @@ class Side:
         self._finite, self._frames, self._linear = group.finite_part, frames, not group.factors
         entries = frames.packing.entries
         moved = affine.moved(group.size, map(affine.from_joint, generators))[entries]
-        varies = _probes(frames).std(0).numpy() > 1e-9
-        weights = self.weights = priorities(
-            len(entries), [*frames.name("side"), *np.flatnonzero(moved & varies)]
-        )
+        usable = moved & (_probes(frames).std(0).numpy() > 1e-9)
+        first = [
+            *frames.name("side"),
+            *np.flatnonzero(usable & frames.shifted),
+            *np.flatnonzero(usable),
+        ]
+        weights = self.weights = priorities(len(entries), first)
         if self._linear:  # One product then scores every image, and none is made.
             whole = np.bincount(entries, weights, group.obs_size + 1)
             maps = (affine.from_joint(JointMap(each, [])) for each in self._finite.obs.maps)

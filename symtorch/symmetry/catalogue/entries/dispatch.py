@@ -3,12 +3,11 @@
 from typing import Any
 
 from symtorch.symmetry.base import Symmetry
-from symtorch.symmetry.catalogue.entry import Entry
-from symtorch.symmetry.declaration import load_symmetry
+from symtorch.symmetry.catalogue.entry import Entry, declared
 
 
 def dispatch(env: Any) -> Symmetry:
-    return load_symmetry({"permutation": {"obs": {"axis": 0}, "action": "all"}}, env)
+    return declared(env, {"permutation": {"obs": {"axis": 0}, "action": "all"}})
 
 
 ENTRIES: dict[str, Entry] = {"symtorch.envs.dispatch.Dispatch": dispatch}
