@@ -8,7 +8,7 @@ from symtorch.symmetry.catalogue.entry import Entry, NoKnownSymmetry, group
 from symtorch.symmetry.finite import FiniteSymmetry
 
 LEFT, RIGHT = 1, 3
-SPACE_INVADERS_TOLERANCE = 0.05
+SPACE_INVADERS_TOLERANCE = 0.01
 
 
 def minatar(env: Any) -> FiniteSymmetry:
