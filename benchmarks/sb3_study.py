@@ -1,6 +1,6 @@
 """Stable-Baselines3 with and without symmetry, at equal steps and updates.
 
-python benchmarks/sb3_study.py [pendulum] [reacher] [reacher-mirror] [cartpole] [dispatch] [--seeds 8]
+python benchmarks/sb3_study.py [TASK ...] [--seeds 8]
 """
 
 import argparse

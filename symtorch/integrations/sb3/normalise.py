@@ -36,8 +36,7 @@ class SymmetricVecNormalize(VecNormalize):
             positions = list(at.values())
         elif self.norm_obs:
             self.obs_rms, positions = _OrbitMoments(group, 0), [0]
-        finite = centred(group.finite_part, positions)
-        self.symmetry = ComposedSymmetry(finite, group.sets) if group.permutes_rows else finite
+        self.symmetry = about_zero(group, positions)
 
     def __getstate__(self) -> dict[str, Any]:
         return super().__getstate__() | {"symmetry": stored(self.symmetry)}
@@ -81,6 +80,12 @@ class _OrbitMoments(RunningMeanStd):
         if self.pool is not None:
             variance = self.pool @ variance
         self.mean, self.var = mean.view(shape).numpy(), variance.view(shape).numpy()
+
+
+def about_zero(group: Any, positions: list[int]) -> Symmetry:
+    """The symmetry of observations whose leaves at `positions` have had their centre taken off."""
+    finite = centred(group.finite_part, positions)
+    return ComposedSymmetry(finite, group.sets) if group.permutes_rows else finite
 
 
 def require_tied_weights(symmetry: Symmetry, user: str) -> Any:

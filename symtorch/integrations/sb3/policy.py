@@ -15,7 +15,11 @@ from stable_baselines3.common.type_aliases import Schedule
 from torch import Tensor, nn
 
 from symtorch.integrations.sb3.layout import Layout, require_same
-from symtorch.integrations.sb3.normalise import require_symmetric_statistics, require_tied_weights
+from symtorch.integrations.sb3.normalise import (
+    about_zero,
+    require_symmetric_statistics,
+    require_tied_weights,
+)
 from symtorch.integrations.sb3.stored import Stored, calling_model, restored, stored
 from symtorch.nn import EquivariantLinear, SetNetwork
 from symtorch.nn.features import Features, Kind, centre, share_std
@@ -67,10 +71,11 @@ class Equivariant(BasePolicy):
         )
 
     def _scale_pixels(self) -> None:
-        """SB3 divides an image by 255. A reflection of its values must keep its centre."""
+        """SB3 divides an image by 255. Values that the symmetry reflects are centred first."""
         space, finite = self.symmetry.observation_space, self.symmetry.finite_part
         scaled = self.only_flattens and self.normalize_images and is_image_space(space)
         self.register_buffer("pixel_scale", torch.tensor(1 / 255) if scaled else None)
+        self.input_symmetry = about_zero(self.symmetry, [0]) if scaled else self.symmetry
         if scaled:
             fixed = torch.from_numpy(centre(finite.obs.flat_maps)).float().view(space.shape)
             self.register_buffer("pixel_centre", fixed, persistent=False)
@@ -85,7 +90,7 @@ class Equivariant(BasePolicy):
 
     def _set_network(self, plain: nn.Sequential, outputs: Kind, gain: float) -> SetNetwork:
         hidden = [layer.out_features for layer in plain if isinstance(layer, nn.Linear)]
-        network = SetNetwork(self.symmetry, outputs, hidden, self.activation_fn)  # type: ignore[arg-type]
+        network = SetNetwork(self.input_symmetry, outputs, hidden, self.activation_fn)  # type: ignore[arg-type]
         if self.ortho_init:
             network.heads.apply(partial(self.init_weights, gain=gain))
         return network
@@ -109,7 +114,7 @@ class Equivariant(BasePolicy):
     @torch.no_grad()
     def _tied(self, plain: Any, inputs: Features, outputs: Features) -> Any:
         """An equivariant layer that starts as SB3 started `plain`: orthogonal, with its gain."""
-        layer = EquivariantLinear(self.symmetry, inputs, outputs)
+        layer = EquivariantLinear(self.input_symmetry, inputs, outputs)
         if self.ortho_init:
             nn.init.orthogonal_(layer.weight)
             row_square = plain.weight.square().mean() * plain.in_features
@@ -123,9 +128,7 @@ class Equivariant(BasePolicy):
         """The observations as the network reads them, or the extractor's features of each image."""
         symmetry, value = self.symmetry, self.layout.read(obs)
         if self.pixel_scale is not None:
-            value = self.get_buffer("pixel_centre").lerp(
-                value.float(), self.get_buffer("pixel_scale")
-            )
+            value = (value - self.pixel_centre) * self.pixel_scale
         if self.only_flattens:
             return value if symmetry.permutes_rows else self.flatten(value, torch.float32)
         images = self.layout.write(symmetry.obs.orbit(value))
