@@ -100,14 +100,12 @@ def checked_num_nodes(edge_index: Tensor, num_nodes: int | None) -> int:
 
 def checked_weights(weights: Tensor, count: int, name: str = "edge_weight") -> NDArray[np.float64]:
     """One finite, non-negative number for each edge."""
-    weights = torch.as_tensor(weights, dtype=torch.float64, device="cpu")
-    if weights.shape != (count,):
-        raise ValueError(f"{name} must have shape ({count},), not {tuple(weights.shape)}")
-    values = weights.detach().numpy()
-    invalid = np.flatnonzero(~np.isfinite(values) | (values < 0))
-    if len(invalid):
-        edge = invalid[0]
+    values = weights.double().numpy(force=True)
+    if values.shape != (count,):
+        raise ValueError(f"{name} must have shape ({count},), not {values.shape}")
+    with np.errstate(all="ignore"):
+        if values.min(initial=0) >= 0 and values.sum() < np.inf:
+            return values
+    for edge in np.flatnonzero(~np.isfinite(values) | (values < 0))[:1]:
         raise ValueError(f"{name} must be finite and not negative: edge {edge} has {values[edge]}")
-    if not weights.sum().isfinite():
-        raise ValueError(f"the sum of {name} overflows; scale it down")
-    return values
+    raise ValueError(f"the sum of {name} overflows; scale it down")

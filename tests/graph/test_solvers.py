@@ -105,6 +105,12 @@ def test_iteration_converges_even_if_bicgstab_breaks_down(monkeypatch, iterating
     check("rope", 0.9)
 
 
+def test_eigenvectors_need_no_factors(iterating):
+    sr = successor_representation(knotted_rope(), gamma=0.9)
+    expected = torch.linalg.eigvals(sr.to_dense()).real.topk(3).values
+    torch.testing.assert_close(sr.eigenvectors(3)[0], expected)
+
+
 def test_iteration_passes_nan_on(iterating):
     sr = successor_representation(knotted_rope())
     assert (sr @ torch.full((sr.num_nodes,), torch.nan)).isnan().all()

@@ -54,8 +54,7 @@ class ExactSR(SuccessorRepresentation):
     def _eigenpairs(self, k: int) -> spectrum.Pairs:
         """An undirected walk is similar to a symmetric matrix, and has a quicker way.
 
-        Scaling the discount changes no eigenvector, and near 1 it spreads the leading eigenvalues
-        furthest apart, as shift-and-invert does. A terminal node only adds the eigenvalue 1.
+        A terminal node only adds the eigenvalue 1.
         """
         if self.dtype != torch.float64:
             return ExactSR(self.walk, torch.float64)._eigenpairs(k)
@@ -63,8 +62,7 @@ class ExactSR(SuccessorRepresentation):
         live = np.flatnonzero(walk.discount)
         if len(live) < k or not system.part(live).is_symmetric:
             return super()._eigenpairs(k)
-        gamma = torch.tensor(walk.discount * max(1, SHIFTED_GAMMA / walk.discount.max()))
-        shifted = ExactSR(replace(walk, gamma=gamma.to(self.device)), torch.float64)
+        spread = self._spreading()
         root = np.sqrt(scale[live])[:, None]
 
         def lifted(x: np.ndarray) -> np.ndarray:
@@ -73,10 +71,23 @@ class ExactSR(SuccessorRepresentation):
             return padded
 
         def product(x: np.ndarray) -> np.ndarray:
-            return root * shifted._times_array(lifted(x))[live]
+            return root * spread(lifted(x))[live]
 
         _, vectors = spectrum.leading(product, len(live), k, symmetric=True)
         values = np.einsum("nk,nk->k", vectors, root * self._times_array(lifted(vectors))[live])
         if len(live) < self.num_nodes and np.sort(values)[-k] < 1:
             return super()._eigenpairs(k)
         return values, lifted(vectors)
+
+    def _spreading(self) -> spectrum.Product:
+        """A matrix with the same eigenvectors, in the same order, on which ARPACK is quickest.
+
+        A discount scaled to near 1 spreads the leading eigenvalues furthest apart, as shift and
+        invert does. But where a solve must iterate, the walk's own matrix is cheaper by far.
+        """
+        walk = self.walk
+        if isinstance(self._inverse, Factorised) and self._inverse.solver.remainder:
+            step = walk.matrix() / walk.discount.max()
+            return lambda x: x + step @ x
+        gamma = torch.tensor(walk.discount * max(1, SHIFTED_GAMMA / walk.discount.max()))
+        return ExactSR(replace(walk, gamma=gamma.to(self.device)), torch.float64)._times_array

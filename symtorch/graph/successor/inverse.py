@@ -4,7 +4,7 @@ from functools import cached_property
 
 import numpy as np
 import torch
-from scipy.sparse import coo_array, csr_array
+from scipy.sparse import coo_array, csr_array, hstack
 from torch import Tensor
 
 from symtorch.graph.adjacency import Ids, as_tensor
@@ -70,13 +70,15 @@ class Revised:
         self._base, self._rows, self._matrix = base, rows, _with_rows(base.matrix, rows, new)
         change = (new - base.matrix[rows]).T.tocoo()
         entries = base.scale[rows, 0].cpu().numpy(), (rows, np.arange(len(rows)))
-        sides = [
-            base.solver.forward_sparse(coo_array(entries, change.shape), transposed=False),
-            base.solver.forward_sparse(change, transposed=True),
-        ]
-        support = np.union1d(sides[0].row, sides[1].row)
+        picks, forward = coo_array(entries, change.shape), base.solver.forward_sparse
+        if base.solver.is_symmetric:
+            both = forward(hstack([picks, change], "coo"), False)
+        else:
+            both = hstack([forward(picks, False), forward(change, True)], "coo")
+        support, place = np.unique(both.row, return_inverse=True)
+        dense = coo_array((both.data, (place, both.col)), (len(support), both.shape[1])).toarray()
         self._support = as_tensor(support, device)
-        self._sides = [torch.tensor(x.tocsr()[support].toarray(), device=device) for x in sides]
+        self._sides = torch.tensor(dense, device=device).chunk(2, dim=1)
         self._inverse = torch.tensor(base.solver.inverse_pivots[support, None], device=device)
         coupling = self._sides[1].T @ (self._inverse * self._sides[0])
         self._capacitance = torch.linalg.inv(torch.eye(len(rows)).to(coupling) - coupling)

@@ -7,6 +7,7 @@ from scipy.sparse.linalg import LinearOperator, eigs, eigsh
 
 MAX_DENSE = 200  # rows; up to here the whole spectrum is quicker than ARPACK
 TOLERANCE = 1e-12
+CHECK_TOLERANCE = 1e-5  # a missed eigenvalue that is closer than this to the k-th may stay missed
 
 Product = Callable[[np.ndarray], np.ndarray]  # from (n, k) to (n, k)
 Pairs = tuple[np.ndarray, np.ndarray]
@@ -35,7 +36,7 @@ def leading(product: Product, size: int, k: int, symmetric: bool = False) -> Pai
         values, vectors = search(k, TOLERANCE)
         found = np.sort(np.append(found, np.abs(values)))
         basis = np.column_stack([basis, vectors if symmetric else _real_basis(vectors)])
-        if np.abs(search(1, 1e-3)[0][0]) <= found[-k] * (1 + 1e-9):
+        if np.abs(search(1, CHECK_TOLERANCE)[0][0]) <= found[-k] * (1 + 1e-9):
             break
     if symmetric and len(found) == k:
         return values, vectors

@@ -55,9 +55,11 @@ def refined(step: Tensor, b: Tensor, approximate: Callable[[Tensor], Tensor]) ->
         if not largest.any():
             x = x.where((b < 0).any(0), x.clamp(min=0))  # noise below NEGLIGIBLE has either sign
             return x.where(is_finite, torch.nan)
-        x.addcmul_(approximate(residual / largest.where(largest > 0, 1)), largest)
-        residual, size = (b - x).addmm_(step, x), x.abs()
-        allowed = (b.abs() + size).addmm_(step, size).mul_(rounding).add_(NEGLIGIBLE)
+        change = approximate(residual / largest.where(largest > 0, 1)).mul_(largest)
+        # What a correction all but cancels was noise, and may stand for an exact 0.
+        x.add_(change).masked_fill_(x.abs() < 1e-6 * change.abs(), 0)
+        residual, allowed = (b - x).addmm_(step, x), x.abs()
+        allowed = torch.addmm(allowed, step, allowed).add_(b.abs()).mul_(rounding).add_(NEGLIGIBLE)
         residual.masked_fill_(residual.abs() <= allowed, 0)
     raise ValueError(
         "the values have not converged: walks on this graph last too long; lower gamma"

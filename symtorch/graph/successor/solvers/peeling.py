@@ -8,14 +8,16 @@ from symtorch.graph.successor.solvers.factor import Factor
 from symtorch.graph.successor.solvers.system import Floats, Rows, System, rows_of
 from symtorch.jit import jit
 
+MIN_LEAVES = 1 / 16  # of a symmetric system; fewer are as well left to the general elimination
+
 
 def peel(system: System) -> tuple[list[Factor], System]:
-    """The factor of all such unknowns, if there are any, and the system that is left."""
+    """The factor of all such unknowns, if it is worth having, and the system that is left."""
     incoming = outgoing = system.outgoing
     if not system.is_symmetric:
         incoming = rows_of(system.target, system.source, system.weight, system.size)
     order, count = _peeling_order(*incoming[:2], *outgoing[:2])
-    if not count:
+    if count <= MIN_LEAVES * system.size * system.is_symmetric:
         return [], system
     system = system.part(order)
     lower, upper = system.triangles(count)

@@ -56,7 +56,8 @@ def _copies(rooms: System, room: Ids, is_port: np.ndarray) -> list[Ids]:
     room = (np.bincount(room) > 0).cumsum()[room] - 1
     # Maps and most programs number the nodes of every copy in the same order.
     parts = Components(inside, colour, room, positions(room, np.arange(rooms.size)))
-    if _nodes_that_pay(parts.size, parts.kind) < _most_that_could(inside, colour, room) / 2:
+    found = _nodes_that_pay(parts.size, parts.kind)
+    if 2 * found < rooms.size and 2 * found < _most_that_could(inside, colour, room):
         graph = labelled(inside)[0]
         parts = line_up(graph, refine(graph, colour))
     copies = np.bincount(parts.kind)

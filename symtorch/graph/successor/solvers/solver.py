@@ -24,12 +24,13 @@ class Solver:
     """A factorised system: first what causes no fill, then repeated rooms, then all the rest.
 
     Attributes:
+        is_symmetric: Whether `transposed` makes no difference.
         remainder: What was too costly to eliminate, which only a large network leaves.
     """
 
     def __init__(self, system: System, dtype: torch.dtype) -> None:
         """Factorise in float64, and keep the factors in `dtype`."""
-        self._size = system.size
+        self._size, self.is_symmetric = system.size, system.is_symmetric
         self._factors, system = peel(system)
         shared, system = share_rooms(system)
         self._factors += shared
