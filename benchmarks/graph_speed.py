@@ -6,6 +6,7 @@ python benchmarks/graph_speed.py rooms            # a building, with and without
 python benchmarks/graph_speed.py mazes            # policy_iteration beside dijkstra
 python benchmarks/graph_speed.py eigenvectors     # beside eigsh in shift-invert mode
 python benchmarks/graph_speed.py revaluation      # with_edges beside building afresh
+python benchmarks/graph_speed.py orbits FILE ...  # decompose
 python benchmarks/graph_speed.py bliss [NODES]    # bliss needs 15 GB for the default of 30,000
 
 Times are CPU milliseconds on one thread: the best of several turns, which the rivals take one after
@@ -16,6 +17,7 @@ that it prefers.
 import argparse
 import time
 from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any
 from unittest.mock import patch
@@ -65,7 +67,7 @@ def lattice(*shape: int) -> Tensor:
 def tree(size: int) -> Tensor:
     """Barabási-Albert: each node joins an end of a random earlier edge."""
     ends = [0, 1]
-    for node, draw in enumerate(np.random.default_rng(2).random(size - 2).tolist(), 2):
+    for node, draw in enumerate(np.random.default_rng(1).random(size - 2).tolist(), 2):
         ends += [ends[int(draw * len(ends))], node]
     return both_ways(np.reshape(ends, (-1, 2)).T)
 
@@ -211,6 +213,14 @@ def _revaluation_row(name: str, edges: Tensor) -> Row:
     return {"graph": name, "nodes": sr.num_nodes} | dict(zip(ways | valued, times, strict=True))
 
 
+def orbits(*paths: str) -> Iterator[Row]:
+    for path in map(Path, paths):
+        found = decompose(graph := as_graph(read_graph_file(path)))
+        row = {"graph": path.name, "orbits": found.num_orbits, "motifs": found.num_motifs}
+        (took,) = race(partial(decompose, graph), turns=5)
+        yield row | {"log10 order": found.log10_order, "`decompose`": took}
+
+
 def bliss(size: str = "30000") -> Iterator[Row]:
     edges = tree(int(size))
     graph = igraph.Graph(edges[:, : int(size) - 1].T.tolist())
@@ -234,7 +244,8 @@ def print_markdown(rows: list[Row]) -> None:
 
 def main() -> None:
     suites = {
-        x.__name__: x for x in (files, families, rooms, mazes, eigenvectors, revaluation, bliss)
+        x.__name__: x
+        for x in (files, families, rooms, mazes, eigenvectors, revaluation, orbits, bliss)
     }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("suite", choices=suites)

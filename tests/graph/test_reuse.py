@@ -117,10 +117,11 @@ def test_closing_doors_leaves_the_tiny_values_behind_them_right(doors):
 
 def test_a_change_is_checked_and_has_a_gradient():
     edge_index, size, _ = tensors(nx.cycle_graph(5))
-    sr = successor_representation(edge_index, gamma=1, terminal=mask(size, 0))
+    sr = successor_representation(edge_index, gamma=0.9)
     weight = torch.tensor([0.5], dtype=torch.float64, requires_grad=True)
     assert torch.autograd.gradcheck(lambda x: sr.with_edges([[2], [0]], x).rows(3), weight)
+    ending = successor_representation(edge_index, gamma=1, terminal=mask(size, 0))
     with pytest.raises(ValueError, match="every walk to end"):
-        sr.with_edges([[1, 4], [0, 0]], 0)
+        ending.with_edges([[1, 4], [0, 0]], 0)
     with pytest.raises(ValueError, match="node 5"):
         sr.with_edges([[1], [5]])

@@ -111,6 +111,14 @@ def test_eigenvectors_need_no_factors(iterating):
     torch.testing.assert_close(sr.eigenvectors(3)[0], expected)
 
 
+@pytest.mark.parametrize("uneven_weights", [False, True])
+def test_iteration_keeps_its_digits_where_walks_are_very_long(uneven_weights, iterating):
+    edges, gamma = tensors(nx.random_regular_graph(8, 300, seed=0))[0], 1 - 1e-10
+    sr = successor_representation(edges, None, gamma, uneven(edges) if uneven_weights else None)
+    assert sr._inverse.solver.remainder
+    assert_right_at_every_node(sr @ np.ones(300), 1 / (1 - gamma))
+
+
 def test_iteration_passes_nan_on(iterating):
     sr = successor_representation(knotted_rope())
     assert (sr @ torch.full((sr.num_nodes,), torch.nan)).isnan().all()

@@ -10,7 +10,7 @@ from torch import Tensor
 from symtorch.graph.adjacency import Ids, as_tensor
 from symtorch.graph.successor.solvers import Solver
 from symtorch.graph.successor.solvers.factor import torch_csr
-from symtorch.graph.successor.solvers.iteration import refined
+from symtorch.graph.successor.solvers.iteration import LONG_WALK, refined
 from symtorch.graph.successor.walk import Walk
 
 MAX_REVISED = 64  # rows of P; with more, factorising afresh is as quick
@@ -46,9 +46,10 @@ class Factorised:
     def revised(self, walk: Walk, rows: Ids) -> "Factorised | Revised":
         """The inverse for a walk that differs from this one only in these rows."""
         rows, dtype = np.unique(rows), self.scale.dtype
-        if not 0 < len(rows) <= MAX_REVISED or self.solver.remainder or dtype != torch.float64:
-            return Factorised(walk, dtype)
-        return Revised(self, walk, rows)
+        is_precise = dtype == torch.float64 and walk.discount.max() < 1 - 1 / LONG_WALK
+        if 0 < len(rows) <= MAX_REVISED and is_precise and not self.solver.remainder:
+            return Revised(self, walk, rows)
+        return Factorised(walk, dtype)
 
     @cached_property
     def matrix(self) -> csr_array:

@@ -98,9 +98,8 @@ class SuccessorRepresentation(ABC):
         self._check_size(self.num_nodes, min(2 * k + 1, self.num_nodes))
         values, vectors = spectrum.tidy(*self._eigenpairs(int(k)), k)
         dtype = self.dtype.to_complex() if values.dtype.kind == "c" else self.dtype
-        return torch.tensor(values).to(self.device, dtype), torch.tensor(vectors).to(
-            self.device, dtype
-        )
+        like = torch.empty(0, dtype=dtype, device=self.device)
+        return torch.tensor(values).to(like), torch.tensor(vectors).to(like)
 
     def _eigenpairs(self, k: int) -> tuple[np.ndarray, np.ndarray]:
         return spectrum.leading(self._times_array, self.num_nodes, k)

@@ -124,17 +124,18 @@ def _forward(x: Floats, nodes: Ids, start: Ids, column: Ids, value: Floats) -> N
                 _add_row(x, nodes[copy, column[entry]], value[entry], node)
 
 
-@jit(fastmath={"contract", "reassoc"}, _nrt=False)
+@jit(fastmath={"contract"}, _nrt=False)
 def _backward(
     x: Floats, nodes: Ids, start: Ids, column: Ids, value: Floats, inverse: Floats
 ) -> None:
     for copy in range(len(nodes)):
         for row in range(len(inverse) - 1, -1, -1):
             node, scale = nodes[copy, row], inverse[row]
-            if x.shape[1] == 1:  # the sum stays in a register
+            if x.shape[1] == 1:  # the sum stays in a register, and memory is read in one direction
                 total = scale * x[node, 0]
-                for entry in range(np.uint64(start[row]), np.uint64(start[row + 1])):
-                    total += value[entry] * x[nodes[copy, column[entry]], 0]
+                for entry in range(start[row + 1] - 1, start[row] - 1, -1):
+                    at = np.uint64(entry)
+                    total += value[at] * x[nodes[copy, column[at]], 0]
                 x[node, 0] = total
                 continue
             for side in range(x.shape[1]):

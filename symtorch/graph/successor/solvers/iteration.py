@@ -1,12 +1,14 @@
 """Iterating on x = b + step x until every entry, and not only the largest, is right."""
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 import torch
 from scipy.sparse import csr_array
 from torch import Tensor
 
+from symtorch.graph.adjacency import sources
 from symtorch.graph.successor.solvers.factor import torch_csr
 from symtorch.graph.successor.solvers.system import System
 
@@ -14,30 +16,48 @@ STEPS_PER_ROUND = 250
 MAX_ROUNDS = 2000
 BATCH_ENTRIES = 2**20  # columns are solved in batches of about this many numbers
 NEGLIGIBLE = 1e-306
+LONG_WALK = 50_000  # steps; each adds the rounding of one equation to a refined value's error
 
 
 class Iterative:
     """BiCGSTAB, for a system that is too well connected to eliminate."""
 
     def __init__(self, system: System) -> None:
-        self._nodes = torch.from_numpy(system.nodes.astype(int))
-        diagonal = system.leak + np.bincount(system.source, system.weight, system.size)
-        entries = system.weight / diagonal[system.source], (system.source, system.target)
+        self._nodes, self._is_symmetric = system.nodes.astype(int), system.is_symmetric
+        self._diagonal = system.leak + np.bincount(system.source, system.weight, system.size)
+        entries = system.weight / self._diagonal[system.source], (system.source, system.target)
         self._step = csr_array(entries, (system.size, system.size))
-        self._diagonal = torch.from_numpy(diagonal)[:, None]
+        self._leak = system.leak / self._diagonal
 
     def numel(self) -> int:
         """The matrix itself."""
-        return len(self._diagonal) + self._step.nnz
+        return 2 * len(self._diagonal) + self._step.nnz
 
     def solve_(self, x: Tensor, transposed: bool) -> None:
         """Overwrite the system's rows of a (n, k) right-hand side by the solution."""
+        transposed = transposed and not self._is_symmetric
         step = torch_csr(self._step.T.tocsr() if transposed else self._step, x.device)
-        nodes, diagonal = self._nodes.to(x.device), self._diagonal.to(x.device)
+        nodes = torch.as_tensor(self._nodes, device=x.device)
+        diagonal = torch.as_tensor(self._diagonal[:, None], device=x.device)
+        solve = partial(refined, step, approximate=partial(_approximate, step))
         for part in x.split(max(8, BATCH_ENTRIES // len(nodes)), dim=1):
-            b = part[nodes].double() / (1 if transposed else diagonal)
-            solved = refined(step, b, lambda residual: _approximate(step, residual))
-            part[nodes] = (solved / (diagonal if transposed else 1)).to(x.dtype)
+            if transposed:
+                solved = solve(part[nodes].double()) / diagonal
+            else:
+                solved = solve(b := part[nodes].double() / diagonal)
+                if np.median(self._leak) < 1 / LONG_WALK:
+                    polished = solved + solve(self._residual(b, solved))
+                    solved = polished.where(solved.abs() > 1e10 * NEGLIGIBLE, solved)
+            part[nodes] = solved.to(x.dtype)
+
+    def _residual(self, b: Tensor, x: Tensor) -> Tensor:
+        """From differences, in which a leak that is tiny beside the weights keeps its digits."""
+        source, target, share, leak = (
+            torch.as_tensor(each, device=x.device)
+            for each in (sources(self._step), self._step.indices, self._step.data, self._leak)
+        )
+        flows = share[:, None] * (x[target] - x[source])
+        return (b - leak[:, None] * x).index_add_(0, source, flows)
 
 
 def refined(step: Tensor, b: Tensor, approximate: Callable[[Tensor], Tensor]) -> Tensor:
