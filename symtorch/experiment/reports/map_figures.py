@@ -1,5 +1,6 @@
 """Pictures of a grid map's values, policy, place fields and eigenvectors. Walls are grey."""
 
+import math
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -52,7 +53,7 @@ def draw_place_fields(path: Path, pos: Tensor, sr: SuccessorRepresentation) -> N
     """Save columns of the SR: how much each start expects to visit one of a few scattered cells."""
     cells = pos.long().numpy()
     nodes = [int(np.hypot(*(cells - cells.mean(0)).T).argmin())]
-    while len(nodes) < min(np.prod(PANELS), len(cells)):
+    while len(nodes) < min(math.prod(PANELS), len(cells)):
         distance = np.linalg.norm(cells[:, None] - cells[nodes], axis=2).min(1)
         nodes.append(int(np.argsort(distance)[int(0.9 * len(cells))]))  # far, but in no corner
     fields = sr.columns(nodes).numpy()
@@ -73,7 +74,7 @@ def draw_eigenvectors(path: Path, pos: Tensor, sr: SuccessorRepresentation) -> N
         subgraph(weights, nodes), gamma=sr.gamma if 0 < sr.gamma < 1 else 0.99
     )
     values, vectors = (
-        x.real.numpy() for x in walk.eigenvectors(min(np.prod(PANELS) + 1, len(nodes)))
+        x.real.numpy() for x in walk.eigenvectors(min(math.prod(PANELS) + 1, len(nodes)))
     )
     shown = np.zeros((graph.num_nodes, len(values)))
     shown[nodes] = vectors / np.abs(vectors).max(0)
