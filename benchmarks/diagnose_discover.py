@@ -30,9 +30,12 @@ def measure(env_id: str, seeds: range, exact: bool) -> dict[str, Any]:
         found = discover(env, seed, exact=exact)
         seconds.append(time.process_time() - start)
         true = FiniteSymmetry(env) if env_id in ASYMMETRIC else env.true_symmetry()
-        missed += len(elements(true) - elements(found))
-        false += len(elements(found) - elements(true))
-        orders.append(found.order)
+        # A rotation holds its quarter turns, so the file does not list them.
+        turns = 4 if "rotation" in found.declaration else 1
+        listed = elements(found.finite_part)
+        missed += true.order - turns * len(listed & elements(true))
+        false += len(listed - elements(true))
+        orders.append(found.order or "infinite")
         steps.append(found.steps)
     cost = {"most steps": max(steps), "seconds": np.median(seconds)}
     return {"task": env_id, "orders": orders, "missed": missed, "false": false, **cost}
@@ -42,9 +45,10 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("envs", nargs="*", default=SYMMETRIC + ASYMMETRIC)
     parser.add_argument("--seeds", type=int, default=5)
+    parser.add_argument("--first-seed", type=int, default=1000)
     parser.add_argument("--black-box", action="store_true", help="never set the simulator's state")
     arguments = parser.parse_args()
-    seeds = range(1000, 1000 + arguments.seeds)
+    seeds = range(arguments.first_seed, arguments.first_seed + arguments.seeds)
     print_table(
         "discover", [measure(each, seeds, not arguments.black_box) for each in arguments.envs]
     )

@@ -14,7 +14,6 @@ from gymnasium.envs.mujoco import MujocoEnv
 from gymnasium.spaces import Box, Dict, Discrete, MultiDiscrete
 from scipy.spatial.transform import Rotation
 
-Maps = ClassVar[list[dict[str, Any]]]
 GOAL_KEYS = ("achieved_goal", "desired_goal", "observation")
 
 
@@ -29,8 +28,8 @@ def joint(obs: Any, action: Any) -> dict[str, Any]:
 class Task(gymnasium.Env):
     """A subclass has `start`, `observe` and `advance`, which returns the reward and termination."""
 
-    GROUP: Maps
-    LOPSIDED: Maps
+    GROUP: ClassVar[list[dict[str, Any]]]
+    LOPSIDED: ClassVar[list[dict[str, Any]]]
     length = 50
     flaw: dict[str, float]
 
@@ -58,8 +57,8 @@ class Ledge(Task):
     """A cart is paid for leaving either end of a long ledge."""
 
     observation_space, action_space = reals(2), Discrete(3)
-    GROUP: Maps = [joint({"negate": [0, 1]}, {"swap": [[0, 2]]})]
-    LOPSIDED: Maps = [{"discount": 1}, {"discount": 0.2}, {"nearer": 0.2}]
+    GROUP: ClassVar = [joint({"negate": [0, 1]}, {"swap": [[0, 2]]})]
+    LOPSIDED: ClassVar = [{"discount": 1}, {"discount": 0.2}, {"nearer": 0.2}]
 
     def start(self, rng: Any) -> None:
         self.place, self.speed = rng.uniform(-0.1, 0.1), 0.0
@@ -79,14 +78,14 @@ class Puck(Task):
 
     observation_space = Dict(dict(zip(GOAL_KEYS, (reals(2), reals(2), reals(4)), strict=True)))
     action_space = Box(-1, 1, (2,), np.float32)
-    GROUP: Maps = [
+    GROUP: ClassVar = [
         joint(dict(zip(GOAL_KEYS, (move, move, both), strict=True)), move)
         for move, both in (
             ({"negate": [0]}, {"negate": [0, 2]}),
             ({"swap": [[0, 1]]}, {"swap": [[0, 1], [2, 3]]}),
         )
     ]
-    LOPSIDED: Maps = [{"miss": 0.05}]
+    LOPSIDED: ClassVar = [{"miss": 0.05}]
     size, radius = 2, 0.1
 
     def start(self, rng: Any) -> None:
@@ -111,8 +110,8 @@ class Cruise(Task):
     """A boat follows a commanded drift and turn, and observes its last action."""
 
     observation_space, action_space = reals(7), Box(-1, 1, (2,), np.float32)
-    GROUP: Maps = [joint({"negate": [1, 2, 3, 4, 6]}, {"negate": [1]})]
-    LOPSIDED: Maps = [{"lean": 0.05}]
+    GROUP: ClassVar = [joint({"negate": [1, 2, 3, 4, 6]}, {"negate": [1]})]
+    LOPSIDED: ClassVar = [{"lean": 0.05}]
 
     def start(self, rng: Any) -> None:
         self.motion, self.command = rng.normal(0, 0.05, 3), rng.uniform(-0.5, 0.5, 2)
@@ -134,11 +133,11 @@ class Noughts(Task):
     """Three in a row against random replies. A taken cell is masked."""
 
     observation_space, action_space = Box(-1, 1, (3, 3), np.int8), Discrete(9)
-    GROUP: Maps = [
+    GROUP: ClassVar = [
         joint({"rot90": [0, 1]}, {"cycle": [[0, 6, 8, 2], [1, 3, 7, 5]]}),
         joint({"flip": 1}, {"swap": [[0, 2], [3, 5], [6, 8]]}),
     ]
-    LOPSIDED: Maps = [{"corner": 0.5}]
+    LOPSIDED: ClassVar = [{"corner": 0.5}]
 
     def start(self, rng: Any) -> None:
         self.board = np.zeros(self.observation_space.shape, np.int8)
@@ -178,11 +177,11 @@ class Ice(Task):
     """A slippery grid whose only reward is in its far corners."""
 
     observation_space, action_space = Box(-5, 5, (2,), np.int64), Discrete(4)
-    GROUP: Maps = [
+    GROUP: ClassVar = [
         joint({"negate": [0]}, {"swap": [[0, 1]]}),
         joint({"swap": [[0, 1]]}, {"swap": [[0, 2], [1, 3]]}),
     ]
-    LOPSIDED: Maps = [{"empty": 1}, {"slick": 0.2}]
+    LOPSIDED: ClassVar = [{"empty": 1}, {"slick": 0.2}]
 
     def start(self, rng: Any) -> None:
         self.cell = np.zeros(2, int)
@@ -202,11 +201,11 @@ class Dock(Task):
     """A craft in turbulence sees where its berth lies, and is paid only on docking."""
 
     observation_space, action_space = reals(6), Box(-1, 1, (2,), np.float32)
-    GROUP: Maps = [
+    GROUP: ClassVar = [
         joint({"negate": [0, 2, 4]}, {"negate": [0]}),
         joint({"swap": [[0, 1], [2, 3], [4, 5]]}, {"swap": [[0, 1]]}),
     ]
-    LOPSIDED: Maps = [{"wind": 0.005}, {"toll": 0.5}]
+    LOPSIDED: ClassVar = [{"wind": 0.005}, {"toll": 0.5}]
 
     def start(self, rng: Any) -> None:
         self.place, self.berth = rng.uniform(-1, 1, (2, 2))
@@ -228,7 +227,7 @@ class Crane(Puck):
 
     observation_space = Dict(dict(zip(GOAL_KEYS, (reals(3), reals(3), reals(6)), strict=True)))
     action_space = Box(-1, 1, (3,), np.float32)
-    GROUP: Maps = [
+    GROUP: ClassVar = [
         joint(dict(zip(GOAL_KEYS, (move, move, both), strict=True)), move)
         for move, both in (
             ({"negate": [0]}, {"negate": [0, 3]}),
@@ -245,7 +244,7 @@ class Columns(Noughts):
     """Three in a row with gravity. A full column is masked."""
 
     observation_space, action_space = Box(-1, 1, (3, 5), np.int8), Discrete(5)
-    GROUP: Maps = [joint({"flip": 1}, {"swap": [[0, 4], [1, 3]]})]
+    GROUP: ClassVar = [joint({"flip": 1}, {"swap": [[0, 4], [1, 3]]})]
 
     def info(self) -> dict[str, Any]:
         return {"action_mask": np.int8(self.board[0] == 0)}
@@ -258,8 +257,8 @@ class Drone(Task):
     """Two noisy rotors follow a commanded velocity. It observes its last action, and can crash."""
 
     observation_space, action_space = reals(9), Box(-1, 1, (2,), np.float32)
-    GROUP: Maps = [joint({"swap": [[7, 8]], "negate": [0, 2, 4, 5]}, {"swap": [[0, 1]]})]
-    LOPSIDED: Maps = [{"weak": 0.1}, {"fragile": 0.3}]
+    GROUP: ClassVar = [joint({"swap": [[7, 8]], "negate": [0, 2, 4, 5]}, {"swap": [[0, 1]]})]
+    LOPSIDED: ClassVar = [{"weak": 0.1}, {"fragile": 0.3}]
 
     def start(self, rng: Any) -> None:
         self.speed, self.tilt, self.spin = np.zeros(2), rng.normal(0, 0.1), 0.0
@@ -284,8 +283,8 @@ class Treasure(Task):
     """A small cost for moving, and a rare large prize in each of two distant wells."""
 
     observation_space, action_space = reals(4), Box(-1, 1, (2,), np.float32)
-    GROUP: Maps = [joint({"negate": [0, 2]}, {"negate": [0]})]
-    LOPSIDED: Maps = [{"robbed": 1}, {"robbed": 0.3}, {"moved": 0.5}]
+    GROUP: ClassVar = [joint({"negate": [0, 2]}, {"negate": [0]})]
+    LOPSIDED: ClassVar = [{"robbed": 1}, {"robbed": 0.3}, {"moved": 0.5}]
 
     def start(self, rng: Any) -> None:
         self.place, self.speed = rng.normal(0, 0.2, 2), np.zeros(2)
@@ -308,13 +307,13 @@ class Keys(Task):
 
     observation_space = Dict(cell=Discrete(9, start=-4), key=Discrete(3, start=-1))
     action_space = Discrete(4)  # left, right, take, open
-    GROUP: Maps = [
+    GROUP: ClassVar = [
         joint(
             {"cell": {"swap": [[-i, i] for i in range(1, 5)]}, "key": {"swap": [[-1, 1]]}},
             {"swap": [[0, 1]]},
         )
     ]
-    LOPSIDED: Maps = [{"jammed": 1}, {"slick": 0.3}]
+    LOPSIDED: ClassVar = [{"jammed": 1}, {"slick": 0.3}]
     length = 80
 
     def start(self, rng: Any) -> None:
@@ -343,8 +342,8 @@ class Queues(Task):
     """Serve one of four queues, or rest. An empty one is masked, and an overflow is costly."""
 
     observation_space, action_space = MultiDiscrete([7] * 4), Discrete(5)
-    GROUP: Maps = [joint({"swap": [[i, i + 1]]}, {"swap": [[i, i + 1]]}) for i in range(3)]
-    LOPSIDED: Maps = [{"busier": 0.1}, {"dearer": 1}]
+    GROUP: ClassVar = [joint({"swap": [[i, i + 1]]}, {"swap": [[i, i + 1]]}) for i in range(3)]
+    LOPSIDED: ClassVar = [{"busier": 0.1}, {"dearer": 1}]
 
     def start(self, rng: Any) -> None:
         self.waiting = rng.integers(2, size=4)
@@ -371,8 +370,8 @@ class Catch(Task):
     """Two planes show a falling ball and a paddle. Only a catch pays."""
 
     observation_space, action_space = Box(0, 1, (2, 6, 9), np.float32), Discrete(3)
-    GROUP: Maps = [joint({"flip": 2}, {"swap": [[0, 2]]})]
-    LOPSIDED: Maps = [{"hole": 1}]
+    GROUP: ClassVar = [joint({"flip": 2}, {"swap": [[0, 2]]})]
+    LOPSIDED: ClassVar = [{"hole": 1}]
 
     def start(self, rng: Any) -> None:
         self.ball, self.paddle = (0, int(rng.integers(9))), int(rng.integers(9))
@@ -393,8 +392,8 @@ class Pointer(Task):
     """A pendulum in gusts is paid only while it points at a target that is high up."""
 
     observation_space, action_space = reals(5), Discrete(3)
-    GROUP: Maps = [joint({"negate": [1, 2, 4]}, {"swap": [[0, 2]]})]
-    LOPSIDED: Maps = [{"aim": 0.1}]
+    GROUP: ClassVar = [joint({"negate": [1, 2, 4]}, {"swap": [[0, 2]]})]
+    LOPSIDED: ClassVar = [{"aim": 0.1}]
     length = 100
 
     def start(self, rng: Any) -> None:
@@ -434,13 +433,13 @@ class Crawler(MujocoEnv):
     """
 
     _swap, _negate = _legs_mirrored(10, 18, 28)
-    GROUP: Maps = [
+    GROUP: ClassVar = [
         joint(
             {"swap": _swap, "negate": [2, 4, 6, 8, 26, 27, *_negate]},
             dict(zip(("swap", "negate"), _legs_mirrored(0), strict=True)),
         )
     ]
-    LOPSIDED: Maps = [{"lean": 0.05}]
+    LOPSIDED: ClassVar = [{"lean": 0.05}]
     metadata: ClassVar = {"render_modes": [], "render_fps": 50}
 
     def __init__(self, lean: float = 0.0) -> None:

@@ -1,5 +1,7 @@
 """Disguised tasks and faulty maps, for the tests and benchmarks of the checks."""
 
+from collections import Counter
+from collections.abc import Iterable
 from typing import Any
 
 import gymnasium
@@ -93,3 +95,7 @@ def elements(symmetry: FiniteSymmetry) -> set[tuple[float, ...]]:
         tuple(np.concatenate([each(np.arange(1, len(each.offset) + 1)) for each in pair]))
         for pair in pairs
     }
+
+
+def tally(verdicts: Iterable[str] | Counter[str]) -> str:
+    return ", ".join(f"{count} {verdict}" for verdict, count in Counter(verdicts).most_common())

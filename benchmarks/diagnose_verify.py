@@ -5,16 +5,16 @@ python benchmarks/diagnose_verify.py [--seeds 5] [--black-box] [--approximate] [
 
 import argparse
 import time
-from collections import Counter
 from collections.abc import Callable
 from typing import Any
 
 import gymnasium
 import numpy as np
-from diagnose_tasks import FavourRight, Scrambled, Wind, faulty_maps
+from diagnose_tasks import FavourRight, Scrambled, Wind, faulty_maps, tally
 
 from symtorch.diagnose import verify
-from symtorch.diagnose.verification import STEPS, Probe
+from symtorch.diagnose.probe import Probe
+from symtorch.diagnose.verification import budget_for
 from symtorch.experiment.reports.output import print_table
 from symtorch.experiment.runs.task import make_env
 from symtorch.symmetry import known_symmetry
@@ -34,23 +34,17 @@ BROKEN: dict[str, Callable[[Any], Any]] = {
 }
 
 
-def tally(verdicts: list[str]) -> str:
-    return ", ".join(f"{count} {verdict}" for verdict, count in Counter(verdicts).most_common())
-
-
 def measure(env_id: str, seeds: range, exact: bool) -> dict[str, Any]:
     """What `verify` does, except that the maps of one seed share its random play."""
     true_verdicts, faulty_verdicts, seconds = [], [], []
     for seed in seeds:
         env = Scrambled(make_env(env_id), seed)
         true, start = env.true_symmetry(), time.process_time()
-        probe = Probe(env, seed, STEPS)
-        if exact:
-            probe.seek_exact_answers(STEPS // 5)
+        probe = Probe(env, seed, budget_for(), exact)
         report = probe.check(true)
         seconds.append(time.process_time() - start)
         true_verdicts.append(report.verdict)
-        obs = probe.play(0).transitions["next_obs"].numpy()
+        obs = probe.played.transitions["next_obs"].numpy()
         exercised = [i for i in range(obs.shape[1]) if f"obs[{i}]" not in report.unexercised]
         for faulty in faulty_maps(true, obs, np.array(exercised), seed).values():
             faulty_verdicts.append(probe.check(faulty).verdict)
@@ -88,10 +82,12 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("envs", nargs="*")
     parser.add_argument("--seeds", type=int, default=5)
+    parser.add_argument("--first-seed", type=int, default=1000)
     parser.add_argument("--black-box", action="store_true", help="never set the simulator's state")
     parser.add_argument("--approximate", action="store_true", help="measure the inexact entries")
     arguments = parser.parse_args()
-    seeds, exact = range(1000, 1000 + arguments.seeds), not arguments.black_box
+    seeds = range(arguments.first_seed, arguments.first_seed + arguments.seeds)
+    exact = not arguments.black_box
     if arguments.approximate:
         print_table("nearly exact", [measure_approximate(each, seeds) for each in APPROXIMATE])
         return

@@ -4,13 +4,15 @@ import argparse
 import gc
 import pkgutil
 import sys
+import traceback
 from collections.abc import Sequence
 from importlib import import_module
 
 from symtorch import commands
 
-# Status 1 is left to commands, for an answer of "no".
+# Statuses 1 and 3 are left to commands, for the answers "no" and "cannot tell".
 USAGE_ERROR = 2
+CRASHED = 4
 INTERRUPTED = 130
 
 
@@ -43,3 +45,6 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt as interruption:
         print(str(interruption) or "interrupted", file=sys.stderr)
         return INTERRUPTED
+    except Exception:  # Python's own status for these would be 1.
+        traceback.print_exc()
+        return CRASHED

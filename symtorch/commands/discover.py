@@ -8,7 +8,7 @@ examples:
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from symtorch.commands.verify import add_play_arguments, open_env
+from symtorch.commands.verify import STEPS, add_play_arguments, open_env
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -24,15 +24,14 @@ def run(arguments: Namespace) -> None:
     out = arguments.out
     if out is not None and out.exists() and out.stat().st_size and not arguments.force:
         raise ValueError(f"{out} exists, and may hold your edits: add --force to replace it")
-    with open_env(arguments) as env, progress_bar("steps", arguments.steps) as show:
+    steps = STEPS if arguments.steps is None else arguments.steps
+    with open_env(arguments) as env, progress_bar("steps", steps) as show:
         found = discover(
-            env, arguments.seed, steps=arguments.steps, exact=not arguments.black_box, progress=show
+            env, arguments.seed, steps=steps, exact=not arguments.black_box, progress=show
         )
     say(found.to_yaml().rstrip())
     if found.order == 1:
         say("# No symmetry was found.")
-    if found.undecided:
-        say(f"# {found.undecided} more could be neither confirmed nor refuted: try more --steps.")
     if out is not None:
         out.parent.mkdir(parents=True, exist_ok=True)
         out.write_text(found.to_yaml(), encoding="utf-8")

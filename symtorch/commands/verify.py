@@ -1,6 +1,7 @@
 """Test a symmetry against an environment, or against recorded transitions.
 
-The exit status is 0 if it holds, 1 if it fails and 3 if the check is inconclusive.
+The exit status is 0 if it holds, 1 if it fails, 3 if the check is inconclusive, 2 for bad input and
+4 if the environment crashes.
 
 examples:
   symtorch verify CartPole-v1
@@ -13,17 +14,21 @@ from argparse import ArgumentParser, Namespace
 from contextlib import closing
 from typing import Any
 
+STEPS = 50_000
 EXIT_STATUS = {"holds": 0, "fails": 1, "inconclusive": 3}
 
 
 def add_arguments(parser: ArgumentParser) -> None:
     add_play_arguments(parser)
     parser.add_argument("symmetry", nargs="?", help="a symmetry file (default: the catalogue's)")
+    parser.add_argument(
+        "--seconds", type=float, help="roughly the most time (default: 15, unless --steps is given)"
+    )
     parser.add_argument("--tolerance", type=float, help="the violation to accept")
     parser.add_argument(
         "--data",
         metavar="FILE.npz",
-        help="arrays obs, action, reward, next_obs and terminated, to use in place of play",
+        help="arrays obs, action, reward, next_obs, terminated and any masks, in place of play",
     )
 
 
@@ -31,7 +36,9 @@ def add_play_arguments(parser: ArgumentParser) -> None:
     """The arguments that `discover` takes too."""
     parser.add_argument("env", help="a Gymnasium id, or module:Id")
     parser.add_argument("--env-kwargs", default="{}", metavar="YAML", help='as in "{size: 5}"')
-    parser.add_argument("--steps", type=int, default=50_000, help="the most environment steps")
+    parser.add_argument(
+        "--steps", type=int, help=f"the most environment steps (default: {STEPS:,})"
+    )
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument(
         "--black-box",
@@ -55,18 +62,19 @@ def run(arguments: Namespace) -> int:
     from symtorch.experiment.reports.output import progress_bar, say
     from symtorch.symmetry import known_symmetry, load_symmetry
 
-    with open_env(arguments) as env, progress_bar("steps", arguments.steps) as show:
+    with open_env(arguments) as env, progress_bar("steps", arguments.steps or STEPS) as show:
         path = arguments.symmetry
         report = verify(
             env if arguments.data is None else _read_arrays(arguments.data),
             known_symmetry(env) if path is None else load_symmetry(path, env),
             arguments.seed,
             steps=arguments.steps,
+            seconds=arguments.seconds,
             tolerance=arguments.tolerance,
             exact=not arguments.black_box,
             progress=show,
         )
-        show(arguments.steps)
+        show(arguments.steps or STEPS)
     say(str(report))
     return EXIT_STATUS[report.verdict]
 

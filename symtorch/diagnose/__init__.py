@@ -1,8 +1,19 @@
 """Checking a symmetry against an environment, and discovering one from transitions."""
 
-from symtorch.diagnose.discovery import DiscoveredSymmetry, discover
+from symtorch.diagnose.discovery import Discovered, DiscoveredSymmetry, discover
 from symtorch.diagnose.monitor import Monitor
+from symtorch.diagnose.play import EnvironmentCrash
 from symtorch.diagnose.report import Example, Finding, Report
 from symtorch.diagnose.verification import verify
 
-__all__ = ["DiscoveredSymmetry", "Example", "Finding", "Monitor", "Report", "discover", "verify"]
+__all__ = [
+    "Discovered",
+    "DiscoveredSymmetry",
+    "EnvironmentCrash",
+    "Example",
+    "Finding",
+    "Monitor",
+    "Report",
+    "discover",
+    "verify",
+]

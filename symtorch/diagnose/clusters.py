@@ -31,7 +31,7 @@ class Clusters:
         mean = values.mean(0, dtype=np.float64)
         centred = values - mean.astype(np.float32)
         one_way, independent = self._squared_sums(centred), np.einsum("ij,ij->j", centred, centred)
-        variance = np.maximum(one_way.sum(0) - 2 * independent, one_way.max(0))
+        variance = np.maximum(one_way.sum(0) - (len(one_way) - 1) * independent, one_way.max(0))
         return mean, np.sqrt(variance) / len(values)
 
     def quantile(self, chance: float) -> float:

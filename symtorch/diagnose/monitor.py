@@ -8,7 +8,7 @@ from symtorch.diagnose.sample import Sample
 from symtorch.diagnose.transitions import MIN_ROWS, read_transitions, row_limit
 from symtorch.symmetry import Spaces, Symmetry
 
-EFFORT = Effort(rows=4096, anchors=512, features=64)
+EFFORT = Effort(rows=4096, anchors=512, features=64, events=64)
 MAX_ROWS = 32_768
 # A run of a billion steps that checks at each doubling makes 20 checks, and so risks 0.2%.
 FALSE_FAILS = 1e-4
@@ -25,18 +25,19 @@ class Monitor:
         self.symmetry = symmetry
 
     def check(self, transitions: Any) -> Report:
-        """Judge the latest few thousand transitions, and any earlier ones that switch a flag.
+        """Judge the latest few thousand transitions, and earlier ones with a reward, end or switch.
 
         Args:
             transitions: `obs`, `action`, `reward`, `next_obs` and `terminated`, each `(rows, ...)`,
-                in time order, from any policy. Fewer than 64 rows are inconclusive.
+                in time order, from any policy; `action_mask` and `next_action_mask` too, if the
+                task has masks. Fewer than 64 rows are inconclusive, as are any that never paid.
         """
         if (rows := len(transitions["reward"])) < MIN_ROWS:
-            unknown = Finding("inconclusive", 0.0, "obs")
+            unknown = Finding.unknown("obs", "there are too few transitions")
             return Report(
                 unknown, unknown, unknown, "no test", self.symmetry.tolerance or 0, 0, 0, (), rows
             )
         spaces = Spaces.of(self.symmetry)
         limit = max(256, min(MAX_ROWS, row_limit(spaces) // 64))
         real = Sample(spaces, read_transitions(transitions, spaces, limit))
-        return Evidence.recorded(real, EFFORT).weigh(self.symmetry, FALSE_FAILS)
+        return Evidence.in_transitions(real, EFFORT).weigh(self.symmetry, FALSE_FAILS)

@@ -1,6 +1,6 @@
 """The outcome of a check."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -8,7 +8,6 @@ import numpy as np
 
 Verdict = Literal["holds", "inconclusive", "fails"]
 ASPECTS = ("dynamics", "reward", "termination")
-MIN_REACH = 0.5
 _SEVERITY = {"holds": 0, "inconclusive": 1, "fails": 2}
 
 
@@ -31,16 +30,33 @@ class Example:
 
 @dataclass(frozen=True)
 class Finding:
-    """The verdict on dynamics, reward or termination, by its worst component."""
+    """The verdict on dynamics, reward or termination, by its worst component.
+
+    Attributes:
+        doubt: Why it is inconclusive, unless the data is simply too noisy.
+        unseen: Whether that is for want of data, and not for any sign of a fault.
+    """
 
     verdict: Verdict
     violation: float
     component: str
     example: Example | None = None
+    doubt: str = ""
+    unseen: bool = False
+
+    @staticmethod
+    def unknown(component: str, doubt: str) -> "Finding":
+        return Finding("inconclusive", 0.0, component, doubt=doubt, unseen=True)
 
 
 def worst(findings: Iterable[Finding]) -> Finding:
-    return max(findings, key=lambda each: (_SEVERITY[each.verdict], each.violation))
+    return max(
+        findings, key=lambda each: (_SEVERITY[each.verdict], not each.unseen, each.violation)
+    )
+
+
+def _aspect(finding: Finding) -> str:
+    return {"reward": "reward", "terminated": "termination"}.get(finding.component, "dynamics")
 
 
 @dataclass(frozen=True)
@@ -48,7 +64,8 @@ class Report:
     """What a check found; `str` explains it.
 
     A violation is the mean size of the symmetry's error in one component, beyond noise, in standard
-    deviations of that component's change over a step.
+    deviations of that component's change over a step. For a rare reward or termination, it is the
+    share of their total size that the symmetry gets wrong.
 
     Attributes:
         tolerance: The violation that was accepted.
@@ -56,6 +73,7 @@ class Report:
         reach: The share of transitions whose image could be compared with the environment.
         unexercised: Components that the data hardly moved, of which the verdict says nothing.
         steps: The transitions read, or the environment steps taken.
+        part: The generator or other part of the group that failed, if it has several.
     """
 
     dynamics: Finding
@@ -67,10 +85,23 @@ class Report:
     reach: float
     unexercised: tuple[str, ...]
     steps: int
+    part: str = ""
+
+    @staticmethod
+    def of(findings: Sequence[Finding], *details: Any) -> "Report":
+        """The report with the worst finding on each aspect, and then the other fields."""
+        by_aspect = ([each for each in findings if _aspect(each) == aspect] for aspect in ASPECTS)
+        dynamics, reward, termination = map(worst, by_aspect)
+        return Report(dynamics, reward, termination, *details)
 
     @property
     def verdict(self) -> Verdict:
         return self._worst.verdict
+
+    @property
+    def needs_data(self) -> bool:
+        """Whether it is inconclusive without any sign of a fault."""
+        return self._worst.unseen
 
     @property
     def violation(self) -> float:
@@ -89,7 +120,7 @@ class Report:
         return worst(getattr(self, aspect) for aspect in ASPECTS)
 
     def __str__(self) -> str:
-        lines = [f"{self.verdict}: {self._cause()}"]
+        lines = [f"{self.verdict}: {self.cause}"]
         for aspect in ASPECTS:
             found = getattr(self, aspect)
             place = f" in {found.component}" if aspect == "dynamics" and found.violation else ""
@@ -109,17 +140,18 @@ class Report:
         lines.append(f"  by {self.method}; {self.steps:,} steps, reach {self.reach:.0%}, {sure}")
         return "\n".join(lines)
 
-    def _cause(self) -> str:
+    @property
+    def cause(self) -> str:
+        """One line that says why the verdict is what it is."""
         if self.verdict == "holds":
             return f"within a tolerance of {self.tolerance:g}, on the states visited"
         if self.verdict == "fails":
             return (
-                f"the symmetry gets {self.component} wrong, by {self.violation:.2g} "
-                f"(the tolerance is {self.tolerance:g})"
+                f"{self.part or 'the symmetry'} gets {self.component} wrong, "
+                f"by {self.violation:.2g} (the tolerance is {self.tolerance:g})"
             )
-        if self.reach < MIN_REACH:
-            return "the data does not reach enough of the mapped states"
-        return f"the data can neither clear {self.component} nor show it to be past the tolerance"
+        unclear = f"the data can neither clear {self.component} nor show it past the tolerance"
+        return self._worst.doubt or unclear
 
 
 def _brief(value: Any) -> str:

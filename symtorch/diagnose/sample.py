@@ -7,64 +7,82 @@ import numpy as np
 import torch
 
 from symtorch.augment import RandomAugment
-from symtorch.diagnose.transitions import Transitions, take
+from symtorch.diagnose.columns import Columns
+from symtorch.diagnose.events import TERMINATED, Event, find_events
+from symtorch.diagnose.transitions import MASKS, ROLES, Transitions, take
 from symtorch.symmetry import Spaces, Symmetry, SymmetryError
 from symtorch.symmetry.base import Element
-from symtorch.symmetry.spaces import is_categorical, leaves, split
 
 MIN_SEGMENTS = 96
-REWARD, TERMINATED = -2, -1
-
-
-def to_columns(space: Any, value: Any) -> np.ndarray:
-    """A value `(rows, ...)` as `(rows, columns)`; a discrete value keeps its number."""
-    return torch.cat(
-        [part.reshape(len(part), -1).float() for part in split(space, value)], 1
-    ).numpy()
-
-
-def column_names(space: Any, role: str) -> list[str]:
-    return [
-        f"{name}{list(index) if index else ''}"
-        for name, leaf in leaves(space, role).items()
-        for index in np.ndindex(leaf.shape)
-    ]
-
-
-def _labels(space: Any) -> np.ndarray:
-    parts = leaves(space).values()
-    return np.concatenate([np.full(leaf.shape, is_categorical(leaf)).ravel() for leaf in parts])
 
 
 class Sample:
     """A batch of transitions as causes and effects.
 
+    Args:
+        like: The sample whose units and events to adopt, for one that is not typical of the task.
+
     Attributes:
         cause: `(rows, columns)`: the observation, then the action.
-        effect: `(rows, columns)`: the next observation, the reward, then termination.
+        effect: `(rows, columns)`: the next observation, any masks, the reward, then termination.
         cause_labels, effect_labels: Which columns hold discrete values, whose size means nothing.
+        present_mask: The effects that hold the mask of the observation in `cause`.
     """
 
-    def __init__(self, spaces: Spaces, transitions: Transitions) -> None:
+    def __init__(
+        self, spaces: Spaces, transitions: Transitions, like: "Sample | None" = None
+    ) -> None:
         self.spaces, self.transitions = spaces, transitions
-        obs, next_obs = (to_columns(spaces[0], transitions[key]) for key in ("obs", "next_obs"))
+        self.obs_columns, self.action_columns = Columns(spaces[0]), Columns(spaces[1], "action")
+        obs, next_obs = (self.obs_columns.of_batch(transitions[key]) for key in ("obs", "next_obs"))
         outcome = torch.stack([transitions[key].float() for key in ("reward", "terminated")], 1)
-        self.cause = np.hstack([obs, to_columns(spaces[1], transitions["action"])])
-        self.effect = np.hstack([next_obs, outcome.numpy()])
-        self.width = obs.shape[1]
-        self.cause_labels = np.concatenate([_labels(space) for space in spaces])
-        self.effect_labels = np.append(self.cause_labels[: self.width], [False, False])
+        masks = {role: transitions[role].bool().numpy() for role in MASKS if role in transitions}
+        if "next_action_mask" in masks:  # Once an episode has ended, its mask means nothing.
+            masks["next_action_mask"] = masks["next_action_mask"] & (outcome[:, 1:] == 0).numpy()
+        self.cause = np.hstack([obs, self.action_columns.of_batch(transitions["action"])])
+        self.effect = np.hstack([next_obs, *masks.values(), outcome.numpy()])
+        self.width, self.masked = obs.shape[1], bool(masks)
+        self._names = [f"{role}[{i}]" for role, mask in masks.items() for i in range(mask.shape[1])]
+        self._names += ["reward", "terminated"]
+        self.cause_labels = np.append(self.obs_columns.labels, self.action_columns.labels)
+        self.effect_labels = np.append(self.obs_columns.labels, [False] * len(self._names))
+        self.present_mask = slice(self.width, self.width + masks.get(MASKS[0], obs[:, :0]).shape[1])
+        if like is not None:
+            self.unit, self.events = like.unit, like.events
 
     def __len__(self) -> int:
         return len(self.cause)
 
+    @property
+    def obs(self) -> np.ndarray:
+        return self.cause[:, : self.width]
+
+    def name(self, effect: int) -> str:
+        """What a report calls this column of `effect`."""
+        column = effect % self.effect.shape[1]
+        if column < self.width:
+            return self.obs_columns.name(column)
+        return self._names[column - self.width]
+
+    def cause_of(self, row: int) -> tuple[Any, Any]:
+        """A row's observation and action, as an environment has them."""
+        obs, action = self.cause[row, : self.width], self.cause[row, self.width :]
+        return self.obs_columns.decode(obs), self.action_columns.decode(action)
+
     def mapped(self, symmetry: Symmetry, element: Element) -> "Sample":
         """The image of every row, as augmentation would hand it to a learner."""
-        augment = RandomAugment(symmetry, generator=torch.Generator())
+        fields = {role: role for role in ROLES}
+        augment = RandomAugment(symmetry, fields, generator=torch.Generator())
         return Sample(self.spaces, augment(self.transitions, element))
 
     def part(self, rows: np.ndarray | slice) -> "Sample":
         return Sample(self.spaces, take(self.transitions, rows))
+
+    def excerpt(self, rows: np.ndarray) -> "Sample":
+        """Some scattered rows in order, with the units, events and segments of the whole."""
+        excerpt = Sample(self.spaces, take(self.transitions, rows), self)
+        excerpt.segment = np.unique(self.segment[rows], return_inverse=True)[1]
+        return excerpt
 
     def require_finite(self) -> None:
         for role, values in (("an observation or action", self.cause), ("an outcome", self.effect)):
@@ -72,10 +90,14 @@ class Sample:
                 raise SymmetryError(f"transition {row} has {role} that is NaN or infinite")
 
     @cached_property
+    def events(self) -> list[Event]:
+        return find_events(self.effect)
+
+    @cached_property
     def change(self) -> np.ndarray:
         """`effect`, with the step's change in place of the next observation."""
         change = self.effect.copy()
-        change[:, : self.width] -= self.cause[:, : self.width]
+        change[:, : self.width] -= self.obs
         return change
 
     @cached_property
@@ -108,14 +130,14 @@ class Sample:
     @cached_property
     def switching(self) -> np.ndarray:
         """Whether each step changes a two-valued entry, such as a contact flag."""
-        obs = self.cause[:, : self.width]
+        obs = self.obs
         flags = ((obs == obs.min(0)) | (obs == obs.max(0))).all(0)
         return (self.effect[:, : self.width][:, flags] != obs[:, flags]).any(1)
 
     @cached_property
     def episode(self) -> np.ndarray:
         """Each row's episode: one ends where the next row does not start from its outcome."""
-        apart = (self.cause[1:, : self.width] != self.effect[:-1, : self.width]).any(1)
+        apart = (self.obs[1:] != self.effect[:-1, : self.width]).any(1)
         return np.append(0, np.cumsum(apart | (self.effect[:-1, TERMINATED] != 0)))
 
     @cached_property

@@ -14,14 +14,17 @@ import torch
 from symtorch.diagnose.clusters import Clusters, normal_quantile
 from symtorch.diagnose.comparison import Comparison
 from symtorch.diagnose.model import Embedding, Model
-from symtorch.diagnose.report import MIN_REACH
 from symtorch.diagnose.sample import Sample
 
+EXACT_TOLERANCE = 0.001
 MIN_PAIRS = 16
+MIN_REACH = 0.5
 # Comparing states that are only close can leave a violation of this size where there is none.
 MODEL_ERROR = 0.005
-MAX_SHIFT_COLUMNS = 64
-CLASH = 0.5
+MAX_SHIFT_COLUMNS, MAX_SHIFT_PAIRS = 64, 50_000
+SHIFT_FEATURES = 96
+# Errors that count as a plain clash, and as any at all.
+CLASH, SLIGHT = 0.5, 0.01
 CLASH_RATIO = 3
 SUSPICIOUS = 2.4
 
@@ -43,11 +46,17 @@ class Standard(NamedTuple):
 
 
 class Outcome(NamedTuple):
-    """What one test makes of each effect `(effects,)`."""
+    """What one test makes of each effect `(effects,)`.
+
+    Attributes:
+        doubtful: Whether there is a sign of a fault.
+        vague: Whether there is too little data to rule one out.
+    """
 
     violation: np.ndarray
     fails: np.ndarray
     doubtful: np.ndarray
+    vague: np.ndarray
 
 
 class NoisyTests:
@@ -63,10 +72,10 @@ class NoisyTests:
     ) -> None:
         self._real, self._comparison, self._standard = real, comparison, standard
         self._error, self._noise = error, noise
-        self._segments = real.segment[np.stack([comparison.rows, *comparison.witnesses])]
+        self._segments = comparison.segments(real)
         self._clusters = Clusters(self._segments)
-        # Each effect takes at most four tests.
-        self._chance = standard.false_fails / (4 * error.shape[1])
+        # Each effect takes at most six tests.
+        self._chance = standard.false_fails / (6 * error.shape[1])
         self._nothing = np.zeros(error.shape[1], bool)
 
     def run(self) -> Iterator[Outcome]:
@@ -75,8 +84,13 @@ class NoisyTests:
         if self._real.cause.shape[1] <= MAX_SHIFT_COLUMNS and self._noise.any():
             yield self._shifts()
         if self._comparison.identical:
+            # The mapped state may be the calmer one.
+            calmer = self._on_average(self._noise - self._error)
+            yield Outcome(
+                calmer.violation * calmer.fails, calmer.fails, self._nothing, self._nothing
+            )
             if self._standard.strict:
-                yield self._clashes()
+                yield from map(self._clashes, (CLASH, SLIGHT))
             return
         # A few violent steps, such as crashes, set the unit and could drown a steady error.
         gain = self._real.unit / self._real.calm_unit
@@ -88,27 +102,31 @@ class NoisyTests:
         standard, quantile = self._standard, self._clusters.quantile
         mean, deviation = self._clusters.estimate(excess)
         fails = mean - quantile(self._chance) * deviation > standard.tolerance
-        doubtful = mean + quantile(standard.false_holds) * deviation > standard.tolerance
-        if standard.strict:
-            doubtful |= mean - quantile(0.01 / len(mean)) * deviation > MODEL_ERROR
-        return Outcome(mean, fails, doubtful)
+        vague = mean + quantile(standard.false_holds) * deviation > standard.tolerance
+        clear = mean - quantile(0.01 / len(mean)) * deviation > MODEL_ERROR
+        return Outcome(mean, fails, clear & (standard.strict | vague), vague)
 
     def _shifts(self) -> Outcome:
         """A shift of the mean that noise hides: learn its sign in one half, test in the other."""
         real, comparison, standard = self._real, self._comparison, self._standard
-        image_half, _, twin_half = self._segments % 2
+        image_half, twin_half = self._segments[[0, -1]] % 2
         pairs = np.flatnonzero(image_half == twin_half)
+        pairs = pairs[:MAX_SHIFT_PAIRS]
         halves = [image_half[pairs] == half for half in (0, 1)]
         if min(map(np.count_nonzero, halves)) < MIN_PAIRS or comparison.reach < MIN_REACH:
-            return Outcome(self._nothing, self._nothing, self._nothing)
-        shift = (comparison.gap - comparison.noise)[pairs] * ~real.effect_labels / real.unit
+            return Outcome(*[self._nothing] * 4)
+        # Any numbering of discrete values will do: under the symmetry, no mean shifts.
+        unit = np.where(real.effect_labels, real.change.std(0).clip(min=1), real.unit)
+        shift = (comparison.gap - comparison.noise)[pairs] / unit
+        shift *= comparison.identical | ~real.effect_labels
         shift = torch.from_numpy(np.nan_to_num(shift).clip(-4, 4))
         points, aligned = (
             Embedding(real)(comparison.mapped.cause[comparison.rows[pairs]]),
             0 * shift,
         )
+        features = SHIFT_FEATURES if comparison.identical and len(pairs) > 8 * SHIFT_FEATURES else 0
         for fitted, tested in (halves, halves[::-1]):
-            guess = Model(points[fitted], shift[fitted], features=0)(points[tested])
+            guess = Model(points[fitted], shift[fitted], features)(points[tested])
             aligned[tested] = shift[tested] * (guess / (guess.abs().mean(0) + 1e-12)).clamp(-1, 1)
         clusters = Clusters(self._segments[::2, pairs])
         mean, deviation = clusters.estimate(aligned.numpy())
@@ -118,22 +136,28 @@ class NoisyTests:
         fails = lowest - clusters.quantile(self._chance) * deviation > standard.tolerance
         clear = lowest - clusters.quantile(0.01 / len(mean)) * deviation > 2 * MODEL_ERROR
         doubtful = clear & (standard.strict | (mean > standard.tolerance))
-        return Outcome(mean * clear, fails, doubtful)
+        return Outcome(mean * clear, fails, doubtful, self._nothing)
 
-    def _clashes(self) -> Outcome:
+    def _clashes(self, size: float) -> Outcome:
         """Whether mapped outcomes are plainly at odds with real ones, where those agree."""
-        clusters, error, noise = self._clusters, self._error > CLASH, self._noise > CLASH
+        clusters, error, noise = self._clusters, self._error > size, self._noise > size
         evidence = clusters.sign_test(error - np.float32(CLASH_RATIO) * noise)
         fails = evidence > normal_quantile(self._chance)
+        doubtful = evidence > SUSPICIOUS
         if not noise.any():
+            doubtful |= error.any(0) & (size == CLASH)
             # Chance would put each clash on the real side as often as on the mapped one.
             chance = 0.5 ** clusters.count(np.flatnonzero(error.any(1)))
             fails |= error.any(0) & (chance < self._standard.false_fails / 4)
-        return Outcome(self._nothing, fails, evidence > SUSPICIOUS)
+        weighty = (size == CLASH) | ((self._error - self._noise).mean(0) > EXACT_TOLERANCE)
+        return Outcome(self._nothing, fails & weighty, doubtful & weighty, self._nothing)
 
     def _unreached(self) -> Outcome:
         """Doubt an effect that the map often sends to values which it never really takes."""
         real, mapped = self._real.effect, self._comparison.mapped.effect
-        strays = np.count_nonzero((mapped < real.min(0)) | (mapped > real.max(0)), 0)
-        often = np.count_nonzero(self._real.active, 0)
-        return Outcome(self._nothing, self._nothing, (strays >= 30) & (strays > often / 2))
+        stray = (mapped < real.min(0)) | (mapped > real.max(0))
+        strays, usual = (np.count_nonzero(each, 0) for each in (stray, self._real.active))
+        doubtful = (strays >= 30) & (strays > usual / 2)
+        for column in np.flatnonzero(doubtful):  # One long episode may go where no other does.
+            doubtful[column] = len(np.unique(self._real.segment[stray[:, column]])) >= 6
+        return Outcome(self._nothing, self._nothing, doubtful, self._nothing)

@@ -1,8 +1,7 @@
-"""Batches of transitions: reading a recorded one, and collecting one by random play."""
+"""Batches of transitions: reading a recorded one, and stacking played steps into one."""
 
-from collections.abc import Callable
-from copy import deepcopy
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import gymnasium
 import numpy as np
@@ -21,14 +20,25 @@ from symtorch.symmetry.spaces import (
     to_tensors,
 )
 
-# Tensors `(rows, ...)` under the names in `ROLES`, in time order.
+# Tensors `(rows, ...)` under the names in `ROLES`, and perhaps in `MASKS`, in time order.
 Transitions = dict[str, Any]
-Progress = Callable[[float], None]
 
 ROLES = ("obs", "action", "reward", "next_obs", "terminated")
+MASKS = ("action_mask", "next_action_mask")
 MIN_ROWS = 64
 MAX_ENTRIES = 2**25
-MAX_EPISODE = 1000
+
+
+class Step(NamedTuple):
+    """One transition, as an environment gives it."""
+
+    obs: Any
+    action: Any
+    reward: float
+    next_obs: Any
+    terminated: bool
+    action_mask: np.ndarray | None = None
+    next_action_mask: np.ndarray | None = None
 
 
 def row_limit(spaces: Spaces) -> int:
@@ -37,13 +47,17 @@ def row_limit(spaces: Spaces) -> int:
     return max(256, int(MAX_ENTRIES // width))
 
 
+def mask_size(action_space: Any) -> int:
+    """The length of a mask of these actions; 0 where they can have none."""
+    return int(categories(action_space)[1].sum()) if is_categorical(action_space) else 0
+
+
 def read_transitions(batch: Any, spaces: Spaces, limit: int) -> Transitions:
-    """The last `limit` rows of a mapping from the names in `ROLES` to tensors or arrays."""
+    """The last `limit` rows of a mapping from `ROLES`, and any `MASKS`, to tensors or arrays."""
     given = list(getattr(batch, "keys", list)())
     if missing := [role for role in ROLES if role not in given]:
         raise SymmetryError(f"recorded transitions need the fields {missing}, and have {given}")
-    found = {role: batch[role] for role in ROLES}
-    if (rows := len(found["reward"])) < MIN_ROWS:
+    if (rows := len(batch["reward"])) < MIN_ROWS:
         raise SymmetryError(f"a check needs at least {MIN_ROWS} transitions, not {rows}")
 
     def last_rows(role: str, part: Tensor, leaf: Any) -> Tensor:
@@ -57,8 +71,10 @@ def read_transitions(batch: Any, spaces: Spaces, limit: int) -> Transitions:
 
     read = {}
     for role, space in _spaces_by_role(spaces).items():
-        parts = zip(split(space, to_tensors(space, found[role])), leaves(space).values())  # noqa: B905
-        read[role] = join(space, [last_rows(role, part, leaf) for part, leaf in parts])
+        if role in ROLES or (role in given and batch[role] is not None):
+            parts = split(space, to_tensors(space, batch[role]))
+            pairs = zip(parts, leaves(space).values(), strict=True)
+            read[role] = join(space, [last_rows(role, part, leaf) for part, leaf in pairs])
     return read
 
 
@@ -71,7 +87,10 @@ def _require_values_of(leaf: Any, values: np.ndarray, role: str) -> None:
 def _spaces_by_role(spaces: Spaces) -> dict[str, Any]:
     obs, action = spaces
     number = gymnasium.spaces.Box(-np.inf, np.inf, ())
-    return dict(zip(ROLES, (obs, action, number, obs, number), strict=True))
+    by_role = dict(zip(ROLES, (obs, action, number, obs, number), strict=True))
+    if size := mask_size(action):
+        by_role |= dict.fromkeys(MASKS, gymnasium.spaces.MultiBinary(size))
+    return by_role
 
 
 def take(value: Any, rows: Any) -> Any:
@@ -81,61 +100,18 @@ def take(value: Any, rows: Any) -> Any:
     return tuple(take(part, rows) for part in value) if isinstance(value, tuple) else value[rows]
 
 
-def stack_steps(spaces: Spaces, steps: list[tuple[Any, ...]]) -> Transitions:
-    """Tuples in the order of `ROLES` as one batch."""
-    obs, action, reward, next_obs, terminated = zip(*steps, strict=True)
-    return {
+def stack_steps(spaces: Spaces, steps: Sequence[Step], masked: bool = False) -> Transitions:
+    """Steps as one batch. If `masked`, a step that gave no mask allows every action."""
+    obs, action, reward, next_obs, terminated, *masks = zip(*steps, strict=True)
+    batch = {
         "obs": stack(spaces.observation_space, obs),
         "action": stack(spaces.action_space, action),
         "reward": torch.tensor(reward, dtype=torch.float64),
         "next_obs": stack(spaces.observation_space, next_obs),
         "terminated": torch.tensor(terminated),
     }
-
-
-class Player:
-    """Steps an environment, and counts every step against one budget.
-
-    Attributes:
-        steps: How many it has taken, replays included.
-    """
-
-    def __init__(self, env: Any, seed: int, progress: Progress | None = None) -> None:
-        self.env, self.spaces, self.steps = env, Spaces.of(env), 0
-        self._progress = progress
-        self._seed: int | None = seed
-        self._actions = deepcopy(self.spaces.action_space)
-        # With one seed for both, the actions would repeat the environment's own random numbers.
-        self._actions.seed(int(np.random.default_rng(seed).integers(2**31)))
-
-    def reset(self) -> Any:
-        seed, self._seed = self._seed, None
-        return self._copy(self.env.reset(seed=seed)[0])
-
-    def step(self, action: Any) -> tuple[Any, float, bool, bool]:
-        obs, reward, terminated, truncated, _ = self.env.step(action)
-        self.steps += 1
-        if self._progress is not None and self.steps % 250 == 0:
-            self._progress(self.steps)
-        return self._copy(obs), float(reward), bool(terminated), bool(truncated)
-
-    def play(self, count: int, before_step: Callable[[], None] | None = None) -> list[tuple]:
-        """Take `count` random actions, from a new episode on."""
-        steps: list[tuple] = []
-        while len(steps) < count:
-            obs = self.reset()
-            for _ in range(min(MAX_EPISODE, count - len(steps))):
-                if before_step is not None:
-                    before_step()
-                action = self._actions.sample()
-                next_obs, reward, terminated, truncated = self.step(deepcopy(action))
-                steps.append((obs, action, reward, next_obs, terminated))
-                obs = next_obs
-                if terminated or truncated:
-                    break
-        return steps
-
-    @staticmethod
-    def _copy(obs: Any) -> Any:
-        """An environment may reuse its arrays."""
-        return obs.copy() if isinstance(obs, np.ndarray) else deepcopy(obs)
+    if masked:
+        every = np.ones(mask_size(spaces.action_space), bool)
+        for role, column in zip(MASKS, masks, strict=True):
+            batch[role] = torch.from_numpy(np.array([every if m is None else m for m in column]))
+    return batch

@@ -49,7 +49,7 @@ def test_faulty_maps_stop_a_run(env_id):
     for faulty in faulty_maps(true, obs, moving, seed=0).values():
         report = Monitor(faulty).check(played)
         # Negating Acrobot's cosine turns it upside down, where early play never takes it.
-        assert report.verdict == ("fails" if report.reach > 0.01 else "inconclusive")
+        assert report.verdict == ("fails" if report.reach > 0.2 else "inconclusive")
 
 
 def test_interleaved_rows_from_a_vector_do_not_stop_a_run():

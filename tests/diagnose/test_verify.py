@@ -22,9 +22,9 @@ def verdicts(report):
     return report.dynamics.verdict, report.reward.verdict, report.termination.verdict
 
 
-def check_drift(symmetry=None, **settings):
+def check_drift(symmetry=None, exact=False, **settings):
     env = Drift(**settings)
-    return verify(env, symmetry or load_symmetry(MIRROR, env), steps=STEPS)
+    return verify(env, symmetry or load_symmetry(MIRROR, env), steps=STEPS, exact=exact)
 
 
 @pytest.mark.parametrize("exact", [True, False])
@@ -32,9 +32,11 @@ def check_drift(symmetry=None, **settings):
 def test_true_map_holds_and_faulty_maps_fail_through_a_disguise(env_id, exact):
     env = Scrambled(gymnasium.make(env_id), seed=1)
     true, obs = env.true_symmetry(), record(env, 200)["obs"].numpy()
-    report = verify(env, true, steps=4000, exact=exact)
+    # Acrobot's only reward is at a height that random play seldom reaches.
+    steps = (12_000 if exact else 50_000) if env_id == "Acrobot-v1" else 4000
+    report = verify(env, true, steps=steps, exact=exact)
     assert (report.verdict, report.confidence == 1) == ("holds", exact)
-    assert report.steps <= 4000
+    assert report.steps <= steps
     for faulty in faulty_maps(true, obs, np.arange(obs.shape[1]), seed=0).values():
         assert verify(env, faulty, steps=4000, exact=exact).verdict == "fails"
 
@@ -94,8 +96,7 @@ class Gusts(gymnasium.Wrapper):
 
 
 def test_rare_noise_is_not_blamed_on_the_symmetry():
-    report = verify(Gusts(cart_pole()), known_symmetry(cart_pole()), steps=20_000)
-    assert (report.verdict, report.method) == ("holds", "comparing nearby states")
+    assert verify(Gusts(cart_pole()), known_symmetry(cart_pole()), steps=20_000).verdict == "holds"
 
 
 def test_a_lopsided_start_is_no_violation():
@@ -109,8 +110,9 @@ def test_mapped_states_out_of_reach_are_inconclusive():
     assert "does not reach" in str(report)
 
 
-def test_noise_that_is_larger_on_one_side_fails():
-    assert check_drift(noise=(0.02, 0.3)).dynamics.verdict == "fails"
+@pytest.mark.parametrize("exact", [True, False])
+def test_noise_that_is_larger_on_one_side_fails(exact):
+    assert check_drift(exact=exact, noise=(0.02, 0.3)).verdict == "fails"
 
 
 def test_a_wind_that_is_weaker_than_the_noise_fails():

@@ -1,17 +1,17 @@
-"""Small tasks whose symmetries are known by construction. None offers its state."""
+"""Small tasks whose symmetries are known by construction."""
 
 import gymnasium
 import numpy as np
 from gymnasium.spaces import Box, Dict, Discrete
 
-from symtorch.diagnose.transitions import Player, stack_steps
+from symtorch.diagnose.play import Budget, Player
 
 MIRROR = {"generators": [{"obs": {"negate": "all"}, "action": {"negate": "all"}}]}
 
 
 def record(env, steps, seed=0):
-    player = Player(env, seed)
-    return stack_steps(player.spaces, player.play(steps))
+    player = Player(env, seed, Budget(steps))
+    return player.sample(player.play(1)).transitions
 
 
 class Drift(gymnasium.Env):

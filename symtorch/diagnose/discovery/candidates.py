@@ -8,9 +8,10 @@ import torch
 
 from symtorch.diagnose.discovery.moments import Proposals, measure, propose
 from symtorch.diagnose.discovery.variables import Pinned, Values, Variables
+from symtorch.diagnose.events import REWARD, TERMINATED
 from symtorch.diagnose.evidence import MIN_EXERCISE
 from symtorch.diagnose.model import Model
-from symtorch.diagnose.sample import REWARD, TERMINATED, Sample
+from symtorch.diagnose.sample import Sample
 from symtorch.diagnose.transitions import take
 
 SIFTING_ROWS = 256
@@ -19,9 +20,12 @@ PLAUSIBLE_ERROR = 0.25
 BEST_KEPT = 4
 
 
-def candidates(real: Sample, pinned: Pinned) -> Iterator[dict[str, Any]]:
-    """Declarations of the plausible maps that treat the pinned leaves as given, likeliest first."""
-    variables = Variables(real.spaces, pinned)
+def candidates(real: Sample, pinned: Pinned, sets: list[np.ndarray]) -> Iterator[dict[str, Any]]:
+    """Declarations of the plausible maps that treat the pinned leaves as given, likeliest first.
+
+    None exchanges the rows of one of `sets`, tables `(rows, entries)` of the flat encoding.
+    """
+    variables = Variables(real.spaces, pinned, sets)
     halves = [np.flatnonzero(real.segment % 2 == half) for half in (0, 1)]
     still, moved = (
         variables.values(take(real.transitions, rows), moved)

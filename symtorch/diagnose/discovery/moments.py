@@ -11,6 +11,8 @@ import numpy as np
 from symtorch.diagnose.discovery.variables import Values
 
 BRANCHES = 64
+# The weights of the pairs' moments. Levels change slowly and events are few, so theirs are noisy.
+TRUST = np.float32([0.25, 1, 0.2, 0.5, 0.5])
 
 
 class Moments(NamedTuple):
@@ -46,7 +48,7 @@ def measure(values: Values, reward: np.ndarray, terminated: np.ndarray) -> Momen
     odd = [values.before.mean(0) / sizes[0], change.mean(0) / sizes[1]]
     odd += [_mean_product(each, pay)[:, 0] for each in (level, step)]
     even = [*np.log(sizes), drift.diagonal()]
-    return Moments(np.stack(even, 1), np.stack(odd, 1), np.stack(pairs))
+    return Moments(np.stack(even, 1), np.stack(odd, 1), np.stack(pairs) * TRUST[:, None, None])
 
 
 def _standardise(columns: np.ndarray) -> np.ndarray:

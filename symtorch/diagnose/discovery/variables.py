@@ -36,15 +36,19 @@ class Values(NamedTuple):
     after: np.ndarray
 
 
+def too_large(spaces: Spaces) -> list[str]:
+    """The leaves whose entries a search cannot afford to move one by one."""
+    return [
+        name
+        for name, leaf in (leaves(spaces[0]) | leaves(spaces[1], "action")).items()
+        if flatdim(leaf) > (MAX_IMAGE_SIZE if len(leaf.shape) > 1 else MAX_VECTOR_SIZE)
+    ]
+
+
 def pinnings(spaces: Spaces) -> Iterator[Pinned]:
     """Each flip and turn of the images, and then a search that moves every entry it can afford."""
     observed = leaves(spaces.observation_space)
-    every = observed | leaves(spaces.action_space, "action")
-    large: dict[str, Any] = {
-        name: {}
-        for name, leaf in every.items()
-        if flatdim(leaf) > (MAX_IMAGE_SIZE if len(leaf.shape) > 1 else MAX_VECTOR_SIZE)
-    }
+    large: dict[str, Any] = {name: {} for name in too_large(spaces)}
     planes = {name: _planes(leaf) for name, leaf in observed.items() if _planes(leaf)}
     for name, options in planes.items():
         for plane in options:
@@ -155,7 +159,7 @@ class Variables:
         allowed: `(2, variables, variables)`: whether `k` may take `j`, and whether `-j`.
     """
 
-    def __init__(self, spaces: Spaces, pinned: Pinned) -> None:
+    def __init__(self, spaces: Spaces, pinned: Pinned, sets: list[np.ndarray]) -> None:
         self._spaces = spaces
         self._obs, self._action = (
             [_Leaf(leaf, name, pinned.get(name)) for name, leaf in leaves(space, role).items()]
@@ -166,6 +170,17 @@ class Variables:
         self.allowed = np.zeros((2, self._starts[-1], self._starts[-1]), bool)
         for part, start in zip(parts, self._starts, strict=False):
             self.allowed[:, start : start + part.size, start : start + part.size] = part.allowed()
+        for table in sets:
+            row = np.full(sum(map(flatdim, spaces)), np.nan)
+            row[table] = np.arange(len(table))[:, None]
+            pieces = np.split(row, np.cumsum([flatdim(part.leaf) for part in parts]))
+            row = np.concatenate(
+                [
+                    piece if part.pinned is None else np.full(part.size, np.nan)
+                    for part, piece in zip(parts, pieces, strict=False)
+                ]
+            )
+            self.allowed &= ~(np.abs(row[:, None] - row) > 0)
 
     def values(self, transitions: Transitions, moved: bool) -> Values:
         """The variables' values; if `moved`, after the pinned leaves have been mapped."""

@@ -10,7 +10,7 @@ from gymnasium.spaces import Discrete
 
 from symtorch.diagnose.comparison import Comparison
 from symtorch.diagnose.sample import Sample
-from symtorch.diagnose.transitions import stack_steps
+from symtorch.diagnose.transitions import Step, stack_steps
 from symtorch.symmetry import Spaces
 from symtorch.symmetry.catalogue.wrappers import without_transparent_wrappers
 
@@ -47,7 +47,7 @@ class Table:
         for state in states:
             for action in range(len(self._table[state])):
                 for (after, reward, ended), chance in self._outcomes(state, action).items():
-                    steps.append((state, action, reward, after, ended))
+                    steps.append(Step(state, action, reward, after, ended))
                     self._chances.append(chance)
                     if not ended and after not in seen:
                         seen.add(after)
@@ -61,7 +61,7 @@ class Table:
         for row, cause in enumerate(mapped.cause.astype(int).tolist()):
             claims.setdefault(tuple(cause), []).append(row)
         rows, gaps = zip(*(self._gap(mapped, *claim) for claim in claims.items()), strict=True)
-        return Comparison(mapped, np.array(rows), np.array(gaps, np.float32), None, (), 1.0, True)
+        return Comparison(mapped, np.array(rows), np.array(gaps, np.float32), np.array(rows))
 
     def _gap(self, mapped: Sample, cause: tuple[int, ...], rows: list[int]) -> tuple[int, Any]:
         outcomes = self._outcomes(*cause)

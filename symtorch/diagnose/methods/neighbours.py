@@ -44,15 +44,27 @@ class Neighbours:
             for half in self._halves
             for block in np.array_split(half, -(-len(half) // BLOCK_ROWS))
         ]
-        anchors, image, twin = np.hstack([self._triples(block, points) for block in blocks])
-        reach = len(anchors) / int(self._anchors.sum())
+        segment, real_points, sought = self.real.segment, self._points, self._anchors
+        anchors, image, twin = np.hstack(
+            [
+                rows[
+                    equally_far_triples(
+                        real_points[rows], points[rows], segment[rows], sought[rows]
+                    )
+                ]
+                for rows in blocks
+            ]
+        )
         # An agent that lingers would set hundreds of anchors against the same few rows.
         fresh = (_earlier_uses(image) < MAX_USES) & (_earlier_uses(twin) < MAX_USES)
-        anchors, image, twin = anchors[fresh], image[fresh], twin[fresh]
+        reached, (anchors, image, twin) = anchors, (each[fresh] for each in (anchors, image, twin))
         at_anchor = self._residual[anchors]
         gap = self._residuals(mapped, points)[image] - at_anchor
         noise = self._residual[twin] - at_anchor
-        return Comparison(mapped, image, gap, noise, (anchors, twin), reach, False)
+        # A mask that the observation does not settle would be bent by the choice of action.
+        gap[:, mapped.present_mask] = noise[:, mapped.present_mask] = 0
+        sought = np.flatnonzero(sought)
+        return Comparison(mapped, image, gap, sought, noise, (anchors, twin), False, reached)
 
     def _targets(self, sample: Sample) -> Tensor:
         return torch.from_numpy(sample.change * ~sample.effect_labels)
@@ -63,22 +75,27 @@ class Neighbours:
             residual[rows] -= model(points[rows]).numpy()
         return residual
 
-    def _triples(self, block: np.ndarray, mapped_points: Tensor) -> np.ndarray:
-        """Rows `(3, pairs)`: anchors, their mapped neighbours and their real ones."""
-        segment = self.real.segment[block]
-        first, stop = (np.searchsorted(segment, segment, side) for side in ("left", "right"))
-        pool = torch.cat([mapped_points[block], self._points[block]])
-        norms, found = pool.square().sum(1), []
-        every = np.flatnonzero(self._anchors[block])
-        for anchors in np.array_split(every, len(every) // ANCHORS_AT_ONCE + 1):
-            distance = torch.addmm(norms, pool[len(block) + anchors], pool.T, alpha=-2).numpy()
-            distance = distance.reshape(len(anchors), 2, len(block))
-            # Rows of one episode share hidden state, which a mapped row could never share.
-            for start in np.unique(first[anchors]):
-                distance[first[anchors] == start, :, start : stop[start]] = np.inf
-            usable, partners = _equally_far(distance)
-            found.append(np.vstack([anchors, partners.T])[:, usable])
-        return block[np.hstack(found)]
+
+def equally_far_triples(
+    real: Tensor, mapped: Tensor, segment: np.ndarray, sought: np.ndarray, partners: int = 1
+) -> np.ndarray:
+    """Rows `(3, pairs)`: those `sought` that have them, their mapped neighbours and real ones."""
+    first, stop = (np.searchsorted(segment, segment, side) for side in ("left", "right"))
+    pool, every, found = torch.cat([mapped, real]), np.flatnonzero(sought), []
+    norms = pool.square().sum(1)
+    for anchors in np.array_split(every, len(every) // ANCHORS_AT_ONCE + 1):
+        distance = torch.addmm(norms, real[anchors], pool.T, alpha=-2).numpy()
+        distance = distance.reshape(len(anchors), 2, len(real))
+        # Rows of one episode share hidden state, which a mapped row could never share.
+        for start in np.unique(first[anchors]):
+            distance[first[anchors] == start, :, start : stop[start]] = np.inf
+        usable = _hide_the_closer(distance)
+        for _ in range(partners):
+            nearest = distance.argmin(2)[..., None]
+            usable &= np.isfinite(np.take_along_axis(distance, nearest, 2)).all((1, 2))
+            found.append(np.vstack([anchors, nearest[..., 0].T])[:, usable])
+            np.put_along_axis(distance, nearest, np.inf, 2)
+    return np.hstack(found)
 
 
 def _earlier_uses(rows: np.ndarray) -> np.ndarray:
@@ -86,10 +103,10 @@ def _earlier_uses(rows: np.ndarray) -> np.ndarray:
     return (np.arange(len(rows)) - np.searchsorted(rows[order], rows[order]))[np.argsort(order)]
 
 
-def _equally_far(distance: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """From `(anchors, 2, rows)`, each side's first row at least as far as both sides' nearest."""
+def _hide_the_closer(distance: np.ndarray) -> np.ndarray:
+    """In `(anchors, 2, rows)`, hide rows nearer than the other side's nearest; say if few were."""
     radius = distance.min(2).max(1)
     closer = distance < radius[:, None, None]
-    rank = np.count_nonzero(closer.reshape(len(radius), -1), 1)
+    rank = np.array([np.count_nonzero(each) for each in closer])
     np.putmask(distance, closer, np.inf)
-    return (rank <= MAX_RANK) & np.isfinite(distance.min(2)).all(1), distance.argmin(2)
+    return rank <= MAX_RANK
