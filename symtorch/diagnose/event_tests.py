@@ -12,7 +12,7 @@ from symtorch.diagnose.significance import MIN_REACH, Standard
 
 MIN_CONFIRMED = 5
 # Errors, as shares of an event's size, that mark a slight change, a large one and its absence.
-MISSES = np.float32([0.02, 0.4, 0.8])
+MISSES = np.array([0.02, 0.4, 0.8])
 RATIO = 2
 SUSPICIOUS, SURE = 2.2, 3
 # Few or blurred events can rule out a loss of this share of them, and no less.

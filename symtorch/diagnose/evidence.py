@@ -237,12 +237,12 @@ def _switches(real: Sample) -> Iterator[tuple[Neighbours, float]]:
 def _unexercised(real: Sample, rows: np.ndarray) -> tuple[str, ...]:
     """The components that hardly vary in these rows, and the discrete actions hardly taken."""
     varied = np.count_nonzero(real.active[rows], 0)
-    idle = [real.name(column) for column in np.flatnonzero(varied < MIN_EXERCISE)]
+    idle = [real.name(column) for column in np.flatnonzero(varied < MIN_EXERCISE).tolist()]
     idle = [name for name in idle if "action_mask[" not in name]
     actions, space = real.cause[rows, real.width :], real.spaces.action_space
     if isinstance(space, Discrete):
         taken = np.bincount((actions[:, 0] - space.start).astype(int), minlength=space.n)
         idle += [f"action {space.start + each}" for each in np.flatnonzero(taken < MIN_EXERCISE)]
     else:
-        idle += map(real.action_columns.name, np.flatnonzero(np.ptp(actions, 0) == 0))
+        idle += map(real.action_columns.name, np.flatnonzero(np.ptp(actions, 0) == 0).tolist())
     return tuple(idle)

@@ -28,7 +28,8 @@ FALSE_FAILS = 0.001
 PILOT, SHORT_EPISODES = 0.02, 0.3
 FIRST_EPISODES = 12
 SHORT_EPISODE = 2
-WELL_SEEN = 30
+# How often each event must have been seen, after each round of exploring, for it to be the last.
+ENOUGH_EVENTS = (30, 10, 10, 0)
 
 
 class Plan(NamedTuple):
@@ -36,7 +37,7 @@ class Plan(NamedTuple):
 
     Attributes:
         first_play: The share for plain play.
-        exploring: The share for seeking events; as much again while one is still scarce.
+        exploring: The share for each round of seeking events.
         replays: The share of the rest for replaying real steps. Their images get what remains.
     """
 
@@ -80,8 +81,9 @@ class Probe:
         self._plan = plan
         # Whatever is drawn once an episode must be seen to vary.
         self._length = min(MAX_EPISODE, int(budget.steps * plan.first_play / FIRST_EPISODES))
-        evidence = self._from_inside() if exact else self._play_first()
-        self.evidence = evidence or self._from_outside()
+        if not exact:
+            self._play_first()
+        self.evidence = (self._from_inside() if exact else None) or self._from_outside()
         if exact:
             self.evidence.goals = Goals.of(env, self.played)
         self._spare = budget.steps_left
@@ -146,10 +148,12 @@ class Probe:
 
     def _explore(self, stage: Stage) -> Simulator:
         self.player.reseed(self._seed + 3)
-        explore(stage, self._plan.first_play + self._plan.exploring)
-        counts = [np.count_nonzero(each.size(stage.sample.effect)) for each in stage.sample.events]
-        if min(counts, default=0) < WELL_SEEN:
-            explore(stage, self._plan.first_play + 2 * self._plan.exploring)
+        for rounds, enough in enumerate(ENOUGH_EVENTS, 1):
+            explore(stage, self._plan.first_play + rounds * self._plan.exploring)
+            effect = stage.sample.effect
+            counts = [np.count_nonzero(each.size(effect)) for each in stage.sample.events]
+            if min(counts, default=0) >= enough:
+                break
         return Simulator(stage, int(self.budget.steps_left * self._plan.replays), self._seed + 4)
 
     def _from_outside(self) -> Evidence:

@@ -51,7 +51,7 @@ def _consider(search: Search, generators: Iterable[dict[str, Any]], tried: list[
                 search.warn("The search stopped at its limit of maps, and left others untried.")
             return
         tried.append(generator)
-        if search.plausible(single):
+        if search.plausible(single, closely=True):
             hopeful = len(tried) > limit - MAX_TRIED / 2
             declaration = search.with_part("generators", generator)
             # A flip of the rows is one of their reorderings.

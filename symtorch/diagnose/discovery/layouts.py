@@ -76,7 +76,7 @@ def layouts(real: Sample) -> list[Layout]:
     starts = np.cumsum([0, *map(_size, every)]).tolist()
     lengths = {length for leaf in every for length in leaf.shape or [_size(leaf)]}
     counts = {length - extras for length in lengths for extras in range(MAX_EXTRAS + 1)}
-    scored = []
+    scored: list[tuple[int, int, float, int, Layout]] = []
     for count in filter(MIN_COUNT.__le__, counts | set(range(MAX_FLAT_COUNT + 1))):
         options = [
             [*islice(_options(leaf, start, count, alike), MAX_OPTIONS), ()]

@@ -12,7 +12,7 @@ from symtorch.diagnose.discovery.variables import Values
 
 BRANCHES = 64
 # The weights of the pairs' moments. Levels change slowly and events are few, so theirs are noisy.
-TRUST = np.float32([0.25, 1, 0.2, 0.5, 0.5])
+TRUST = np.array([0.25, 1, 0.2, 0.5, 0.5], np.float32)
 
 
 class Moments(NamedTuple):

@@ -18,7 +18,7 @@ def find_rotations(search: Search) -> list[JointMap]:
     """Add the rotations that hold, and return their quarter turns."""
     finite, spaces = search.group.finite_part, search.real.spaces
     assert finite is not None
-    planes = []
+    planes: list[tuple[np.ndarray, JointMap]] = []
     for turn in map(JointMap, finite.obs.maps, finite.action.maps):
         pairs = _turned_pairs(concatenate([*turn.obs, *turn.action]))
         if pairs is not None and len(planes) < MAX_TRIED:

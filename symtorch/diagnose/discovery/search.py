@@ -75,7 +75,8 @@ class Search:
 
     def looks_right(self, part: Symmetry, closely: bool = False) -> bool:
         """As `plausible`, by a few steps of the simulator alone."""
-        return all(self._look(part, steps) for steps in (*LOOKS, CLOSE_LOOK)[: 2 + closely])
+        close = [CLOSE_LOOK] if closely and self.probe.budget.steps_left > 16 * CLOSE_LOOK else []
+        return all(self._look(part, steps) for steps in (*LOOKS, *close))
 
     def admit(self, part: Symmetry, declaration: Declaration) -> bool:
         """Adopt a declaration if its new part holds, both alone and within the whole group."""
@@ -165,7 +166,7 @@ class Search:
 
     def _check(self, part: Symmetry, planned: list[Trial]) -> Report | None:
         probe = self.probe
-        if not self._affords(2 * CLOSE_LOOK):
+        if not self._affords(CLOSE_LOOK):
             return None
         steps = min(CONFIRMING * len(planned), probe.budget.steps_left // 3)
         report = probe.check_trials(part, planned, steps)

@@ -23,8 +23,8 @@ NEAR, FAR = 2, 20
 
 def find_shifts(search: Search, sets: list[np.ndarray]) -> None:
     """Add the shifts that hold. They move all the rows of each of `sets` alike."""
-    real, shifted = search.real, set()
-    places = _places(real, sets)
+    shifted: set[int] = set()
+    places = _places(search.real, sets)
     if places and search.probe.simulator is None:
         search.warn("No shift was tried, as that takes a simulator whose state can be set.")
         return
@@ -44,7 +44,7 @@ def _admit(search: Search, columns: np.ndarray) -> bool:
         part = search.load({"translation": declared | {"limit": reach * float(spread)}})
         if part is None or not search.looks_right(part):
             return False
-    return search.admit(part, search.with_part("translation", declared))
+    return part is not None and search.admit(part, search.with_part("translation", declared))
 
 
 def _places(real: Sample, sets: list[np.ndarray]) -> list[np.ndarray]:

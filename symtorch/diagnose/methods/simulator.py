@@ -1,5 +1,7 @@
 """Answers from a simulator whose state can be set."""
 
+from typing import Any
+
 import numpy as np
 
 from symtorch.diagnose.comparison import Comparison
@@ -77,7 +79,7 @@ class Simulator:
     def _replay_real(self, rows: np.ndarray, times: int = 1) -> None:
         stage, rows = self.stage, rows.repeat(times)
         stage.player.reseed(self._seed)
-        steps = list(stage.replay(stage.sample, rows, rows))
+        steps: list[Any] = list(stage.replay(stage.sample, rows, rows))
         stage.leave()
         taken = np.array([step is not None and step.next_obs is not None for step in steps])
         kept = np.flatnonzero(taken.reshape(-1, times).all(1).repeat(times))

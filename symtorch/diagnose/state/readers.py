@@ -21,7 +21,7 @@ class Affine:
         self.found, self._column = np.zeros(count, bool), np.zeros(count, int)
         self._gain, self._shift = np.zeros((2, count))
         self._mixed, self._weights = np.zeros(0, int), np.zeros((obs.shape[1], 0))
-        for entry in np.flatnonzero(np.ptp(values, 0) > 1e-12):
+        for entry in np.flatnonzero(np.ptp(values, 0) > 1e-12).tolist():
             self._read_from_one_column(obs, values[:, entry], entry)
 
     def __call__(self, obs: np.ndarray) -> np.ndarray:

@@ -165,7 +165,7 @@ def telling_rows(sample: Sample, count: int, among: np.ndarray | bool = True) ->
         if (has := event.size(sample.effect) > 0).any():
             weight[has] += (1 / has.sum() + _rarity(active[has])) / max(2, len(sample.events)) / 2
     weight *= among
-    count = min(count, np.count_nonzero(weight))
+    count = min(count, int(np.count_nonzero(weight)))
     return np.random.default_rng(0).choice(len(sample), count, False, weight / weight.sum())
 
 
