@@ -148,23 +148,25 @@ def rooms() -> Iterator[Row]:
 
 
 def mazes() -> Iterator[Row]:
-    for name, edges in (("maze", maze(1000)), ("open grid", lattice(1000, 1000))):
-        yield _maze_row(name, edges)
+    grid = lattice(1000, 1000)
+    for name, edges in (("maze", maze(1000)), ("open grid", grid), ("corridor", lattice(10**6))):
+        yield _maze_row(f"{name}, a goal at γ = 0.99", edges, 0.99, None)
+    costs = torch.from_numpy(np.random.default_rng(0).uniform(1, 10, grid.shape[1]))
+    yield _maze_row("open grid, costs from 1 to 10 at γ = 1", grid, 1, costs)
 
 
-def _maze_row(name: str, edges: Tensor) -> Row:
-    weights, is_goal = adjacency(edges), torch.arange(int(edges.max()) + 1) == 0
-    ours = {
-        "a goal, γ = 0.99": lambda: policy_iteration(edges, is_goal, 0.99, terminal=is_goal),
-        "a cost, γ = 1": lambda: policy_iteration(edges, None, 1, terminal=is_goal, edge_reward=-1),
-    }
-    distance = dijkstra(weights, indices=0)
-    for plan in ours.values():
-        assert (distance - distance[plan().policy] == 1)[1:].all()
-    times = race(*ours.values(), lambda: dijkstra(weights, indices=0, return_predecessors=True))
-    return {"graph": name, "nodes": len(is_goal)} | dict(
-        zip([*ours, "`dijkstra`"], times, strict=True)
-    )
+def _maze_row(name: str, edges: Tensor, gamma: float, costs: Tensor | None) -> Row:
+    back, is_goal = adjacency(edges.flip(0), None, costs), torch.arange(int(edges.max()) + 1) == 0
+    paid = None if costs is None else -costs
+
+    def ours() -> Tensor:
+        return policy_iteration(edges, is_goal, gamma, terminal=is_goal, edge_reward=paid).policy
+
+    distance, following = dijkstra(back, indices=0), ours()[1:].numpy().copy()
+    steps = back[following, np.arange(1, len(is_goal))]
+    np.testing.assert_allclose(distance[following] + steps, distance[1:])
+    times = race(ours, lambda: dijkstra(back, indices=0, return_predecessors=True))
+    return {"a million cells": name, "ours": times[0], "`dijkstra`": times[1]}
 
 
 def eigenvectors() -> Iterator[Row]:

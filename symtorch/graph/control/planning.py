@@ -171,11 +171,11 @@ def _improve(policy: _Policy, arriving: Rows, discount: Floats, peaks: Ids) -> N
     is_reached, turns = np.zeros(len(value), np.bool_), np.zeros(len(value), np.int8)
     # Offers that come in falling order, as all do where every step costs the same, skip the heap.
     heap, line, line_value = (
-        [(0.0, 0, np.int64(0))][:0],
+        [(0.0, np.int64(0))][:0],
         np.empty_like(following),
         np.empty_like(value),
     )
-    head = tail = waiting = offers = 0
+    head = tail = waiting = 0
     while True:
         while waiting < len(peaks) and is_reached[peaks[waiting]]:
             waiting += 1
@@ -186,7 +186,7 @@ def _improve(policy: _Policy, arriving: Rows, discount: Floats, peaks: Ids) -> N
         elif np.isnan(best):
             return
         else:
-            node, head = line[head] if in_line else heapq.heappop(heap)[2], head + in_line
+            node, head = line[head] if in_line else heapq.heappop(heap)[1], head + in_line
             if value[node] != best:
                 continue
         is_reached[node], turns[node] = True, turns[node] + 1
@@ -204,8 +204,7 @@ def _improve(policy: _Policy, arriving: Rows, discount: Floats, peaks: Ids) -> N
                 if tail < len(line) and (head == tail or value[source] <= line_value[tail - 1]):
                     line[tail], line_value[tail], tail = source, value[source], tail + 1
                 else:
-                    offers += 1
-                    heapq.heappush(heap, (-value[source], offers, source))
+                    heapq.heappush(heap, (-value[source], source))
 
 
 @jit(forceinline=True, _nrt=False)
