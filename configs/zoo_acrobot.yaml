@@ -5,6 +5,8 @@ steps: 100_000
 eval: {every: 5000}
 agent:
   hidden: [256, 256]
+  layer_norm: false
+  bins: 1
   dueling: false
   double: false
   scale_inputs: false
@@ -20,6 +22,7 @@ agent:
   updates: 4
   target_every: 250
   tau: 1
+  policy_tau: 1
   epsilon_start: 1
   epsilon_end: 0.1
   epsilon_steps: 12_000  # 12% of the steps

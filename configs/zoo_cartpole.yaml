@@ -5,6 +5,8 @@ steps: 50_000
 eval: {every: 5000}
 agent:
   hidden: [256, 256]
+  layer_norm: false
+  bins: 1
   dueling: false
   double: false
   scale_inputs: false
@@ -20,6 +22,7 @@ agent:
   updates: 128
   target_every: 10
   tau: 1
+  policy_tau: 1
   epsilon_start: 1
   epsilon_end: 0.04
   epsilon_steps: 8000  # 16% of the steps

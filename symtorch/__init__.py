@@ -11,9 +11,10 @@ if TYPE_CHECKING:
     from symtorch.diagnose import discover as discover
     from symtorch.diagnose import verify as verify
     from symtorch.dqn import DQN as DQN
-    from symtorch.experiment.runs.storage import export_policy as export_policy
-    from symtorch.experiment.runs.storage import load_policy as load_policy
-    from symtorch.experiment.runs.storage import save_policy as save_policy
+    from symtorch.experiment.run import train as train
+    from symtorch.experiment.runs.export import export_policy as export_policy
+    from symtorch.experiment.runs.policies import load_policy as load_policy
+    from symtorch.experiment.runs.policies import save_policy as save_policy
     from symtorch.symmetry import CallableSymmetry as CallableSymmetry
     from symtorch.symmetry import FiniteSymmetry as FiniteSymmetry
     from symtorch.symmetry import ParameterisedSymmetry as ParameterisedSymmetry
@@ -29,9 +30,10 @@ _HOMES = {
     "OrbitAugment": "augment",
     "RandomAugment": "augment",
     "DQN": "dqn",
-    "export_policy": "experiment.runs.storage",
-    "load_policy": "experiment.runs.storage",
-    "save_policy": "experiment.runs.storage",
+    "train": "experiment.run",
+    "export_policy": "experiment.runs.export",
+    "load_policy": "experiment.runs.policies",
+    "save_policy": "experiment.runs.policies",
     "discover": "diagnose",
     "verify": "diagnose",
     "CallableSymmetry": "symmetry",
@@ -44,7 +46,7 @@ _HOMES = {
     "known_symmetry": "symmetry",
     "load_symmetry": "symmetry",
 }
-_PACKAGES = ("diagnose", "dqn", "graph", "integrations", "nn", "symmetry", "tabular")
+_PACKAGES = ("diagnose", "dqn", "graph", "integrations", "nn", "rl", "symmetry", "tabular")
 __all__ = list(_HOMES)
 
 register(

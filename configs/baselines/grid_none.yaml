@@ -1,14 +1,15 @@
-# The best settings without symmetry, by the search that tuned ../grid_dqn.yaml.
+# The 7x7 grid world with the eight symmetries of the square.
 env: symtorch/GridGoal-v0
-method: none
-steps: 30_000
+method: equivariant
+steps: 6000
 eval: {every: 250, episodes: 10}
 agent:
   hidden: [64, 64]
-  dueling: true
-  gamma: 0.8
-  n_step: 2
-  lr: 1e-3
-  tau: 0.05
-  epsilon_steps: 1000
-  epsilon_end: 0.3
+  bins: 21
+  gamma: 0.85
+  n_step: 1
+  lr: 3e-3
+  tau: 0.1
+  policy_tau: 0.02
+  updates: 16
+  epsilon_end: 0.5

@@ -21,7 +21,8 @@ def run(arguments: Namespace) -> None:
 
     runs = [each for path in arguments.runs for each in RunFolder(path).runs()]
     kinds = sorted({each.read_config()["experiment"] for each in runs})
-    if len(kinds) != 1 or not hasattr(find_kind(kinds[0]), "compare"):
-        raise ValueError(f"compare takes runs that are all dqn or all tabular, not {kinds}")
+    ways = {getattr(find_kind(kind), "compare", None) for kind in kinds}
+    if len(ways) != 1 or None in ways:
+        raise ValueError(f"compare takes runs of learners, such as dqn or tabular, not {kinds}")
     arguments.out.mkdir(parents=True, exist_ok=True)
     find_kind(kinds[0]).compare(runs, arguments.out)

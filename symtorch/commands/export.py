@@ -1,4 +1,4 @@
-"""Write a seed's best policy as a torch.export program, which runs without symtorch.
+"""Write a seed's best policy for torch.export (.pt2) or ONNX (.onnx), to run without symtorch.
 
 example:
   symtorch export runs/acrobot/seed_0 acrobot.pt2
@@ -11,14 +11,16 @@ from pathlib import Path
 
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("folder", type=Path, metavar="SEED", help="a seed's folder")
-    parser.add_argument("file", type=Path, metavar="OUT.pt2")
+    parser.add_argument("file", type=Path, metavar="OUT")
 
 
 def run(arguments: Namespace) -> None:
     from symtorch.experiment.reports.output import say
-    from symtorch.experiment.runs.storage import export_policy, load_policy
+    from symtorch.experiment.runs.export import export_policy
+    from symtorch.experiment.runs.playback import policy_in_run
+    from symtorch.experiment.runs.policies import only_policy_file
 
-    if arguments.file.suffix != ".pt2":
-        raise ValueError(f"torch expects the name to end in .pt2, and {arguments.file} does not")
-    export_policy(load_policy(arguments.folder), arguments.file)
+    if arguments.file.suffix not in (".pt2", ".onnx"):
+        raise ValueError(f"the name must end in .pt2 or .onnx, and {arguments.file} does not")
+    export_policy(policy_in_run(only_policy_file(arguments.folder)), arguments.file)
     say(f"Exported {arguments.file}")

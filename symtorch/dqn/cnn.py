@@ -2,26 +2,22 @@
 
 import math
 from collections.abc import Sequence
+from contextlib import nullcontext
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
 import torch
 from gymnasium import Space
-from gymnasium.spaces import Box, MultiBinary, flatdim
+from gymnasium.spaces import flatdim
 from torch import Tensor, nn
 
-from symtorch.symmetry.spaces import leaves, split
+from symtorch.dqn.networks import flatten, head
+from symtorch.dqn.settings import DQNSettings
+from symtorch.rl.scaling import LARGE_SIDE, is_image
+from symtorch.symmetry.spaces import leaves
 
-# The smallest side that the strided layers of Mnih et al. (2015) fit.
-LARGE_SIDE = 36
-
-
-def is_image(leaf: Space[Any]) -> bool:
-    """Whether a leaf has three or more axes, or is a large grey picture."""
-    shape = leaf.shape or ()
-    grey = len(shape) == 2 and min(shape) >= LARGE_SIDE
-    return isinstance(leaf, Box | MultiBinary) and (len(shape) >= 3 or grey)
+FEWEST_ROWS_HALVED = 8
 
 
 def has_pixels(space: Space[Any]) -> bool:
@@ -32,43 +28,72 @@ def has_pixels(space: Space[Any]) -> bool:
     )
 
 
+def channels_are_last(shape: tuple[int, ...], channel_axis: str) -> bool:
+    """`auto` takes two equal sides for the board's, and else the shorter end for the channels."""
+    if len(shape) < 3 or channel_axis in ("first", "last"):
+        return len(shape) >= 3 and channel_axis == "last"
+    first, middle, last = shape[-3:]
+    if channel_axis == "auto" and middle in (first, last):
+        return middle == first
+    return last < first
+
+
 class CNN(nn.Module):
     """Convolutions on each image, joined with the other leaves, then an MLP."""
 
-    head: Tensor
-
-    def __init__(self, space: Space[Any], hidden: Sequence[int], head: Tensor) -> None:
+    def __init__(self, space: Space[Any], outputs: int, settings: DQNSettings) -> None:
         super().__init__()
-        self.space, parts = space, list(leaves(space).values())
+        parts, self.bins, self.dueling = leaves(space).values(), settings.bins, settings.dueling
+        self.mixed = False
         if not any(map(is_image, parts)):
             raise ValueError(f"agent.architecture=cnn needs an image, and {space} has none")
         self.stems = nn.ModuleList(
-            _Convolutions(leaf.shape) if is_image(leaf) else nn.Flatten() for leaf in parts
+            _Convolutions(leaf.shape, settings.channel_axis) if is_image(leaf) else nn.Identity()
+            for leaf in parts
         )
         features = sum(
             getattr(stem, "features", flatdim(leaf))
             for stem, leaf in zip(self.stems, parts, strict=True)
         )
+        sizes = [features, *settings.hidden]
         self.mlp = nn.Sequential()
-        for inputs, outputs in pairwise([features, *hidden, len(head)]):
-            self.mlp.extend([nn.Linear(inputs, outputs), nn.ReLU(inplace=True)])
-        self.mlp.pop(-1)
-        self.register_buffer("head", head, persistent=False)
+        for inputs, width in pairwise(sizes):
+            norm = [nn.LayerNorm(width, elementwise_affine=False)] * settings.layer_norm
+            self.mlp.extend([nn.Linear(inputs, width), *norm, nn.ReLU()])
+        self.mlp.append(nn.Linear(sizes[-1], (outputs + self.dueling) * self.bins))
 
-    def forward(self, obs: Any) -> Tensor:
-        parts = zip(self.stems, split(self.space, obs), strict=True)
-        return self.mlp(torch.cat([stem(part) for stem, part in parts], 1)) @ self.head
+    def train_in_bfloat16(self, wanted: bool | None) -> None:
+        """By default, where the images are large and the CPU has instructions for it."""
+        if wanted is None:
+            large = any(getattr(stem, "large", False) for stem in self.stems)
+            wanted = large and next(self.parameters()).is_cpu and _cpu_has_bfloat16()
+        self.mixed = wanted
+
+    def forward(self, inputs: Sequence[Tensor]) -> Tensor:
+        # Only the wide products gain, and the values need every digit of the last layer.
+        halved = self.mixed and len(inputs[0]) >= FEWEST_ROWS_HALVED
+        *body, last = self.mlp
+        with torch.autocast(inputs[0].device.type, torch.bfloat16) if halved else nullcontext():
+            x = flatten([stem(part) for stem, part in zip(self.stems, inputs, strict=True)])
+            for layer in body:
+                x = layer(x)
+        return head(last(x.float()), self.bins, self.dueling)
+
+
+def _cpu_has_bfloat16() -> bool:
+    return any(torch.cpu.get_capabilities().get(name) for name in ("avx512_bf16", "amx_bf16"))
 
 
 class _Convolutions(nn.Module):
-    """Takes channels first or last, whichever axis is shorter; stacked frames are channels too."""
+    """Stacked frames are channels too."""
 
-    def __init__(self, shape: tuple[int, ...]) -> None:
+    def __init__(self, shape: tuple[int, ...], channel_axis: str) -> None:
         super().__init__()
-        self.channels_last = len(shape) >= 3 and shape[-1] < shape[-3]
+        self.channels_last = channels_are_last(shape, channel_axis)
         self.sides = shape[-3:-1] if self.channels_last else shape[-2:]
         self.channels = math.prod(shape) // math.prod(self.sides)
-        if min(self.sides) >= LARGE_SIDE:
+        self.large = min(self.sides) >= LARGE_SIDE
+        if self.large:
             layers = [
                 nn.Conv2d(self.channels, 32, 8, 4),
                 nn.Conv2d(32, 64, 4, 2),
@@ -82,5 +107,11 @@ class _Convolutions(nn.Module):
     def forward(self, image: Tensor) -> Tensor:
         image = image.movedim(-1, -3) if self.channels_last else image
         image = image.reshape(-1, self.channels, *self.sides)
-        maps = self.layers(image.contiguous(memory_format=torch.channels_last))
+        # Convolutions want channels last; in bfloat16 the first does as well without.
+        first, *others = self.layers
+        if not torch.is_autocast_enabled("cpu"):
+            image = image.contiguous(memory_format=torch.channels_last)
+        maps = first(image).contiguous(memory_format=torch.channels_last)
+        for layer in others:
+            maps = layer(maps)
         return maps.permute(0, 2, 3, 1).flatten(1)

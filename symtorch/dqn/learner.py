@@ -1,63 +1,225 @@
-"""The update rule, which every method and every network shares."""
+"""DQN's update rule, which every method and every network shares."""
 
+from dataclasses import asdict, dataclass
 from typing import Any
 
+import torch
 from torch import Tensor
 
-from symtorch.dqn.optimiser import Optimiser
+from symtorch.dqn.cnn import CNN
+from symtorch.dqn.networks import Network
+from symtorch.dqn.policy import policy_record
 from symtorch.dqn.qfunction import QFunction
 from symtorch.dqn.settings import DQNSettings
+from symtorch.rl import Learner
+from symtorch.rl.adam import Adam, as_vector
+from symtorch.rl.losses import cross_entropy, hl_gauss, huber, td_target
+from symtorch.rl.replay import Batch, Replay
+from symtorch.rl.tensors import map_tensors, to_device
+from symtorch.rl.value_range import ValueRange, scalar_units
+from symtorch.symmetry import Spaces, Symmetry
+
+RESCALE_EVERY = 250
+UPDATES_TO_SETTLE = 100
+# Until the set rate takes over, the policy averages about this share of the updates so far.
+AVERAGED_SHARE = 0.2
+ROWS_FOR_THE_GAP = 64
 
 
-def td_target(reward: Tensor, discount: Tensor, terminated: Tensor, next_value: Tensor) -> Tensor:
-    """r + γ^k V(s') after k steps, with no bootstrap past termination; all of one shape."""
-    return reward + (discount * next_value).masked_fill_(terminated, 0)
+@dataclass
+class _Clock:
+    burst: int = 0  # the environment step of the last burst
+    rescale: int = 0  # and of the last look at the data's scale
+    updates: int = 0
+    settling: int = 0  # updates until the online network has learned its new units
 
 
-class Learner:
-    """Fits each seed's Q-function to the targets of its target network."""
+class DQNLearner(Learner):
+    """Fits Q(s, a) to y = r + γ^k Q⁻(s', a'), where a' is the best legal action at s'.
 
-    def __init__(self, q: QFunction, settings: DQNSettings) -> None:
-        self.q, self.double = q, settings.double
-        self.target = q.new_networks()
-        self.optimiser = Optimiser(q.networks, settings.lr, settings.max_grad_norm)
+    Attributes:
+        online: The Q-function that is trained, and that explores.
+        target: Q⁻, which trails it.
+        average: The one that is evaluated and saved, whose weights are a slow average of its own.
+    """
 
-    def update(self, batch: dict[str, Any]) -> tuple[Tensor, Tensor]:
-        """Learn from a burst of minibatches, whose targets are all computed first.
+    def __init__(
+        self,
+        spaces: Spaces,
+        settings: DQNSettings,
+        symmetry: Symmetry | None = None,
+        method: str = "none",
+        network: Network | None = None,
+        device: torch.device | str = "cpu",
+    ) -> None:
+        super().__init__()
+        self.settings, self.symmetry, self.device = settings, symmetry, torch.device(device)
+        self.method, self.own_network = method, network is not None
+        self.online = QFunction(spaces, settings, symmetry, method, network, self.device)
+        self.target, self.average = self.online.twin(), self.online.twin()
+        online, *trailing = (
+            [each for name, each in q.network.named_parameters() if name in q.trained]
+            for q in (self.online, self.target, self.average)
+        )
+        self.adam = Adam(online, settings.lr, settings.max_grad_norm)
+        self._weights = dict(
+            zip((self.target, self.average), map(as_vector, trailing), strict=True)
+        )
+        self._buffers_of = {q: [*q.network.buffers()] for q in (self.online, *self._weights)}
+        self.range, self.clock = ValueRange(), _Clock()
+        for q in self._buffers_of:
+            q.accelerate()
+            if isinstance(q.network, CNN) and q is not self.average:
+                q.network.train_in_bfloat16(settings.bfloat16)
+
+    def act(self, obs: Any, mask: Tensor | None) -> Tensor:
+        return self.average.act(obs, mask)
+
+    def explore(self, obs: Any, mask: Tensor | None) -> Tensor:
+        return self.online.act(obs, mask)
+
+    def update(self, batch: Batch) -> dict[str, Tensor]:
+        return self.update_burst(map_tensors(batch, lambda x: x[None]))
+
+    @torch.no_grad()
+    def update_burst(self, batches: Batch) -> dict[str, Tensor]:
+        """All the targets are computed first, and then one step is taken for each minibatch."""
+        q, shape = self.online, batches["reward"].shape
+        rows = q.in_frames(map_tensors(batches, lambda x: x.flatten(0, 1)))
+        targets = q.to_scores(self.targets(rows)).view(shape)
+        labels = targets[..., None] if q.bins == 1 else hl_gauss(targets, q.centres)
+        columns = q.choices.columns(rows["action"]).unflatten(0, shape)
+        losses, scores = self.descend(
+            q.engine.inputs(rows["obs"]), columns, labels, batches["importance"]
+        )
+        self._after(len(targets))
+        return {"loss": losses, "q_value": q.to_values(scores), "error": scores - targets}
+
+    def targets(self, rows: Batch) -> Tensor:
+        """y for each row. In Double DQN the online network picks a'."""
+        q, inputs = self.target, self.target.engine.inputs(rows["next_obs"])
+        scores = q.engine.scores(inputs)
+        judged = self.online.engine.scores(inputs) if self.settings.double else scores
+        best = q.choices.best(judged, rows.get("next_action_mask"))
+        next_value = q.to_values(scores.gather(1, best).mean(1))
+        return td_target(rows["reward"], rows["discount"], rows["terminated"], next_value)
+
+    def descend(
+        self, inputs: list[Tensor], columns: Tensor, labels: Tensor, importance: Tensor
+    ) -> tuple[Tensor, Tensor]:
+        """Take a step on each minibatch, and give the loss and the score `(updates, rows)`.
 
         Args:
-            batch: `obs`, `action`, `reward`, `next_obs`, `terminated`, `discount` and `importance`,
-                each `(seeds * updates, rows, ...)`.
-
-        Returns:
-            The predictions and their targets in the networks' units, each `(seeds, updates, rows)`.
+            inputs: For each leaf, `(updates * rows * views, ...)`.
+            columns, labels: `(updates, rows, branches)` and `(updates, rows, bins)`.
         """
-        q, seeds = self.q, len(self.q.seeds)
-        shape = (seeds, len(batch["reward"]) // seeds, -1)
-        reward, discount, terminated, importance = (
-            batch[name].view(shape) for name in ("reward", "discount", "terminated", "importance")
-        )
-        next_value = self._next_scores(batch["next_obs"], shape[1]).view(shape)
-        targets = q.to_values.invert(
-            td_target(reward, discount, terminated, q.to_values(next_value))
-        )
-        actions = q.action_views(batch["action"]).unflatten(0, shape[:2])
-        return self.optimiser.descend(q.inputs(batch["obs"]), actions, targets, importance), targets
+        q, batches = self.online, (columns, labels, importance)
+        if q.accelerator:
+            return q.accelerator.descend(self.adam, inputs, *batches)
+        by_update = zip(*(each.chunk(len(columns)) for each in inputs), strict=True)
+        if self.own_network:
+            q.network.train()
+        results = [self._step([*x], *batch) for x, *batch in zip(by_update, *batches, strict=True)]
+        if self.own_network:
+            q.network.eval()
+        losses, scores = map(torch.stack, zip(*results, strict=True))
+        return losses, scores
 
-    def _next_scores(self, next_obs: Any, updates: int) -> Tensor:
-        """The target network's score for its best action or, in Double DQN, the online one's."""
-        inputs = self.q.inputs(next_obs)
-        scores = self.q.combine(self.target.values(inputs), updates)
-        if not self.double:
-            return scores.amax(-1)
-        online = self.q.combine(self.q.networks.values(inputs), updates)
-        return scores.gather(-1, online.argmax(-1, keepdim=True))
+    def prepare(self, replay: Replay) -> None:
+        clock, steps, every = self.clock, replay.added, self.settings.target_every
+        if not clock.burst or steps - clock.rescale >= RESCALE_EVERY:
+            self._rescale_inputs(replay)
+            self._rescale_values(replay)
+            clock.rescale = steps
+        # The online network has stood still since the last burst, so the target's moves merge.
+        if (moves := steps // every - clock.burst // every) and not clock.settling:
+            self._follow(self.target, 1 - (1 - self.settings.tau) ** moves)
+        clock.burst = steps
 
-    def state(self, seed_index: int) -> dict[str, Tensor]:
-        """Views of everything that one seed has learned."""
-        target = {f"target.{name}": each for name, each in self.target.state(seed_index).items()}
-        adam = {
-            "adam.moments": self.optimiser.moments[seed_index],
-            "adam.steps": self.optimiser.steps,
-        }
-        return self.q.state(seed_index) | target | adam
+    @torch.no_grad()
+    def diagnostics(self, replay: Replay) -> dict[str, float]:
+        """The mean |Q(gs, ga) - η Q(s, a)| on the latest states."""
+        if (symmetry := self.symmetry) is None or not len(replay):
+            return {}
+        rows, q = replay.newest(ROWS_FOR_THE_GAP), self.online
+        obs = to_device(replay.observations(rows), self.device)
+        element = symmetry.draw(rows.shape, torch.Generator().manual_seed(0))
+        if symmetry.can_list and len(others := symmetry.elements()[1:]):
+            element = others[torch.arange(len(rows)) % len(others)]
+        values = q(obs)
+        columns = q.choices.best(torch.rand(values.shape, generator=torch.Generator()).to(values))
+        images = q.choices.columns(symmetry.map_action(element, q.choices.actions(columns), obs))
+        expected = symmetry.map_reward(element, values.gather(1, columns).mean(1))
+        found = q(symmetry.map_obs(element, obs)).gather(1, images).mean(1)
+        return {"symmetry/q_gap": (found - expected).abs().mean().item()}
+
+    def policy_record(self, spaces: Spaces) -> dict[str, Any]:
+        # A symmetry made of the user's functions has no record, and no part in the network.
+        declared = self.symmetry if self.symmetry and self.symmetry.finite_part else None
+        return policy_record(
+            self.average, spaces, self.settings, declared, self.method, self.own_network
+        )
+
+    def get_extra_state(self) -> dict[str, Any]:
+        return {"range": asdict(self.range), "clock": asdict(self.clock)}
+
+    def set_extra_state(self, state: dict[str, Any]) -> None:
+        self.range, self.clock = ValueRange(**state["range"]), _Clock(**state["clock"])
+
+    def _step(
+        self, inputs: list[Tensor], columns: Tensor, label: Tensor, importance: Tensor
+    ) -> tuple[Tensor, Tensor]:
+        q, label = self.online, label[:, None]
+        with torch.enable_grad():
+            chosen = q.logits(inputs).take_along_dim(columns[..., None], 1)
+            loss = (
+                huber(chosen, label.expand_as(chosen))
+                if q.bins == 1
+                else cross_entropy(chosen, label)
+            )
+            loss = loss.flatten(1).mean(1)
+            self.adam.descend((importance * loss).mean())
+        return loss.detach(), q.score_of(chosen).mean(1)
+
+    def _after(self, updates: int) -> None:
+        clock = self.clock
+        clock.updates += updates
+        if not clock.settling:
+            rate = min(1, max(self.settings.policy_tau, 1 / (AVERAGED_SHARE * clock.updates)))
+            self._follow(self.average, 1 - (1 - rate) ** updates)
+            return
+        clock.settling = max(0, clock.settling - updates)
+        if not clock.settling:
+            self._catch_up()
+
+    def _rescale_inputs(self, replay: Replay) -> None:
+        if (norm := (q := self.online).encoder.norm) is not None:
+            obs = replay.observations(replay.newest(replay.added - self.clock.rescale))
+            norm.update(obs if q.quotient is None else q.quotient(obs)[0])
+
+    def _rescale_values(self, replay: Replay) -> None:
+        """When the units change, the trailing networks keep the old ones until Q has settled."""
+        q, first = self.online, not self.clock.burst
+        if q.bins > 1 and self.range.follow(replay, replay.added - self.clock.rescale):
+            units = self.range.units
+        elif q.bins == 1 and first and self.settings.scale_values:
+            units = scalar_units(replay.columns["reward"][: len(replay)], self.settings.gamma)
+        else:
+            return
+        q.units.copy_(torch.tensor(units))
+        if first:
+            self._catch_up()
+        else:
+            self.clock.settling = UPDATES_TO_SETTLE
+
+    def _catch_up(self) -> None:
+        for trailing in self._weights:
+            self._follow(trailing, 1.0)
+            trailing.units.copy_(self.online.units)
+
+    def _follow(self, trailing: QFunction, share: float) -> None:
+        self._weights[trailing].lerp_(self.adam.weights, share)
+        for ours, theirs in zip(
+            self._buffers_of[trailing], self._buffers_of[self.online], strict=True
+        ):
+            ours.copy_(theirs)

@@ -1,12 +1,26 @@
 """Running a config."""
 
 import shlex
+from typing import Any
 
 from symtorch.experiment.kinds import find_kind
 from symtorch.experiment.reports.output import say
-from symtorch.experiment.runs.config import ExperimentConfig
-from symtorch.experiment.runs.folder import RunFolder, claim_folder
+from symtorch.experiment.runs.claim import claim_folder
+from symtorch.experiment.runs.config import ExperimentConfig, config_from
+from symtorch.experiment.runs.folder import RunFolder
 from symtorch.experiment.studies.sweep import run_sweep
+
+
+def train(**settings: Any) -> dict[str, Any]:
+    """`symtorch train` from Python, for a config's keys; returns the run's summary.
+
+    `learner` may be your own subclass of `symtorch.rl.Learner`.
+    """
+    if isinstance(settings.get("learner"), type):
+        settings |= {"experiment": "learner", "learner": {"entry_point": settings["learner"]}}
+    if settings.get("out") is not None:
+        settings["out"] = str(settings["out"])
+    return run_experiment(config_from(None, settings)).read_summary()
 
 
 def run_experiment(config: ExperimentConfig) -> RunFolder:

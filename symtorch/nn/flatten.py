@@ -5,9 +5,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from symtorch.symmetry.packing import OneHot, Packing
-
-__all__ = ["Flatten", "OneHot"]
+from symtorch.symmetry.packing import Packing
 
 
 class Flatten(Packing):

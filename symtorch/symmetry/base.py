@@ -163,8 +163,6 @@ class Symmetry(ABC):
             )
         return self.order
 
-    require_finite = require_listed
-
     def require_fit(self, env: Any) -> None:
         """Refuse an environment with other spaces than those that this was built for."""
         for ours, theirs in zip(Spaces.of(self), Spaces.of(env), strict=True):

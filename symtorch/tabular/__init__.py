@@ -1,7 +1,8 @@
 """Q-learning and SARSA with the symmetric updates of Matei et al."""
 
+from symtorch.rl.episode import Episode
 from symtorch.tabular.cartpole import PaperSettings, Trials, cartpole_trials, paper_learner
-from symtorch.tabular.learner import Episode, TabularLearner
+from symtorch.tabular.learner import TabularLearner
 from symtorch.tabular.settings import TabularSettings
 from symtorch.tabular.states import States
 

@@ -3,10 +3,11 @@
 from typing import Any, NamedTuple
 
 import numpy as np
+import torch
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from symtorch.symmetry import CallableSymmetry, Symmetry, SymmetryError
+from symtorch.symmetry import CallableSymmetry, Element, Symmetry, SymmetryError
 from symtorch.tabular.states import States
 
 MAX_IMAGES = 2**26
@@ -55,18 +56,19 @@ def symmetry_images(symmetry: Symmetry, states: States, actions: States) -> Imag
     """From a finite group or a single map, which must take the table onto itself."""
     eta, pairs = 1.0, states.count * actions.count
     if isinstance(symmetry, CallableSymmetry):
-        elements, eta = symmetry.order or 2, float(symmetry.eta)
+        others, eta = torch.arange(1, symmetry.order or 2), float(symmetry.eta)
     else:
-        elements = symmetry.require_finite("a tabular learner")
-    if (elements - 1) * pairs > MAX_IMAGES:
+        symmetry.require_listed("a tabular learner")
+        others = symmetry.elements()[1:]
+    if len(others) * pairs > MAX_IMAGES:
         raise SymmetryError(
-            f"{elements} maps of {pairs:,} state-action pairs are past the limit of "
+            f"{len(others) + 1} maps of {pairs:,} state-action pairs are past the limit of "
             f"{MAX_IMAGES:,} images: use a smaller grid or group, or pass orbits"
         )
     # Only a map that leaves the table can scale rewards.
     may_leave = eta != 1 and not states.gridded
-    maps = np.empty((elements - 1, pairs), np.int32)
-    for element, row in enumerate(maps, 1):
+    maps = np.empty((len(others), pairs), np.int32)
+    for element, row in zip(others, maps, strict=True):
         row[:] = _map_pairs(symmetry, element, states, actions, may_leave)
         _check_invertible(row, eta)
     return _listed(maps, eta)
@@ -82,7 +84,7 @@ def _listed(maps: np.ndarray, eta: float) -> Images:
 
 
 def _map_pairs(
-    symmetry: Symmetry, element: int, states: States, actions: States, may_leave: bool
+    symmetry: Symmetry, element: Element, states: States, actions: States, may_leave: bool
 ) -> np.ndarray:
     points = states.points()
     obs = states.to_observations(points)
@@ -115,7 +117,7 @@ def _on_table(table: States, before: np.ndarray, mapped: Any, may_leave: bool) -
     return np.where(missed.any(1), OFF_TABLE, rows)
 
 
-def _check_cells(symmetry: Symmetry, element: int, states: States, image: np.ndarray) -> None:
+def _check_cells(symmetry: Symmetry, element: Element, states: States, image: np.ndarray) -> None:
     """A shear or a curved map can keep the points of a grid, and still cut its cells."""
     generator = np.random.default_rng(0)
     columns = [generator.uniform(axis[0], axis[-1], 1024) for axis in states.axes.values()]

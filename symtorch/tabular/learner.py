@@ -2,9 +2,9 @@
 
 import copy
 import math
-from collections.abc import Iterator
-from functools import partial
-from typing import Any, NamedTuple, Self, get_args
+from collections.abc import Callable, Sequence
+from functools import cached_property, partial
+from typing import Any, Self, get_args
 
 import gymnasium
 import numpy as np
@@ -12,9 +12,14 @@ import torch
 from gymnasium.spaces import Discrete
 from numba import typeof
 
+from symtorch.rl.agent import Agent
+from symtorch.rl.collect import EnvCollector
+from symtorch.rl.episode import Episode, Ongoing, Step
+from symtorch.rl.evaluation import Evaluator, returns_of
 from symtorch.symmetry import Spaces, Symmetry
 from symtorch.symmetry.spaces import stack
 from symtorch.tabular.images import no_images, orbit_images, symmetry_images
+from symtorch.tabular.policy import table_record
 from symtorch.tabular.rule import Memory, Rule, choose, epsilon, learn, learn_and_choose
 from symtorch.tabular.settings import Method, TabularSettings
 from symtorch.tabular.states import Grid, States
@@ -22,20 +27,13 @@ from symtorch.tabular.states import Grid, States
 MAX_PAIRS = 2**26
 
 
-class Episode(NamedTuple):
-    """An episode's summed reward, its steps, and whether it ended before its time ran out."""
-
-    reward: float
-    length: int
-    terminated: bool
-
-
-class TabularLearner:
+class TabularLearner(Agent):
     """A Q-table and the rule that fills it.
 
     Args:
         env: Has Discrete actions, and observations that are discrete or get a `grid`. Where its
-            `info` holds an `action_mask`, only allowed actions are taken or bootstrapped from.
+            `info` or observation holds an `action_mask`, only allowed actions are taken or
+            bootstrapped from.
         settings: The algorithm, step size, discount and exploration.
         symmetry: A finite group, a single map, or `(states, actions)` orbit ids.
         method: `"none"` is Algorithm 1 of Matei et al. `"orbit"` is Algorithm 2, which also
@@ -46,7 +44,6 @@ class TabularLearner:
     """
 
     memory: Memory
-    _playing: Iterator[Episode | None] | None
     _was_reset: bool
 
     def __init__(
@@ -93,6 +90,10 @@ class TabularLearner:
         return int(self.memory.steps[0])
 
     @property
+    def updates(self) -> int:
+        return self.steps
+
+    @property
     def epsilon(self) -> float:
         """The present chance of a random action."""
         return epsilon(self.rule, self.steps)
@@ -104,17 +105,48 @@ class TabularLearner:
         """
         if steps is None and episodes is None:
             raise ValueError("say how long to train: give steps, episodes or both")
-        self._stop = math.inf if steps is None else self.steps + steps
-        finished: list[Episode] = []
-        while self.steps < self._stop and (episodes is None or len(finished) < episodes):
-            self._playing = self._playing or self._play()
-            try:
-                episode = next(self._playing)
-            except BaseException:
-                self._playing = None  # After an interruption, go on with a new episode.
-                raise
-            finished += [episode] if episode else []
-        return finished
+        return self.run(*(math.inf if limit is None else limit for limit in (steps, episodes)))
+
+    def explore(self, episodes: Sequence[Ongoing]) -> Sequence[int]:
+        """Each update has already chosen the next action, in the order that the paper prints."""
+        if not episodes[0].length:
+            self._state = self.states.index(episodes[0].obs)
+            if episodes[0].mask is not None:
+                self._note_mask(self._state, episodes[0].mask)
+            self._action = choose(self.rule, self.memory, self._state)
+        return (self._first_action + self._action,)
+
+    def exploit(self, episodes: Sequence[Ongoing]) -> Sequence[int]:
+        return [self.greedy(each.obs, each.mask) for each in episodes]
+
+    def observe(self, step: Step) -> None:
+        pair = self._state * self.shape[1] + self._action
+        self._state = self.states.index(step.next_obs)
+        if step.next_mask is not None:
+            self._note_mask(self._state, step.next_mask)
+        if self._relabelling:
+            self._relabel(self._relabelling, step.obs, step.action, step.next_obs)
+        self._action = self._learn_and_choose(pair, step.reward, self._state, step.terminated)
+
+    def scalars(self) -> dict[str, float]:
+        return {"train/epsilon": self.epsilon}
+
+    def policy_record(self) -> dict[str, Any]:
+        record = table_record(Spaces.of(self.env), self.states, self.q)
+        return record | {"masked": not self.memory.allowed.all()}
+
+    def state_dict(self) -> dict[str, Any]:
+        return {
+            "memory": [torch.from_numpy(each) for each in self.memory],
+            "position": [self._state, self._action, self._was_reset],
+            "collector": self.collector.state_dict(),
+        }
+
+    def load_state_dict(self, state: dict[str, Any]) -> bool:
+        for ours, saved in zip(self.memory, state["memory"], strict=True):
+            ours[...] = saved.numpy()
+        self._state, self._action, self._was_reset = state["position"]
+        return self.collector.load_state_dict(state["collector"])
 
     def greedy(self, obs: Any, mask: Any = None) -> int:
         """The first of the best actions for one observation, within a mask `(actions,)`."""
@@ -136,16 +168,10 @@ class TabularLearner:
         `max_steps` ends an episode where the environment has no time limit.
         """
         if env is self.env:
-            self._playing = None  # The episode under way is lost.
-        total, limit = 0.0, getattr(env.spec, "max_episode_steps", None) or max_steps
-        for episode in range(episodes):
-            obs, info = env.reset(seed=None if episode else seed)
-            for _ in range(limit):
-                obs, reward, *ended, info = env.step(self.greedy(obs, info.get("action_mask")))
-                total += float(reward)
-                if any(ended):
-                    break
-        return total / episodes
+            self.collector.abandon()
+        seeds, limit = [seed, *[None] * (episodes - 1)], env.spec and env.spec.max_episode_steps
+        played = Evaluator(lambda: env, at_once=1).play(self.exploit, seeds, limit or max_steps)
+        return float(returns_of(played).mean())
 
     def update(
         self,
@@ -164,48 +190,25 @@ class TabularLearner:
         following = 0 if next_action is None else self.actions.index(next_action)
         next_state = self.states.index(next_obs)
         if next_mask is not None:
-            self._note_mask(next_state, next_mask, terminated)
+            self._note_mask(next_state, self._checked_mask(next_mask, may_be_empty=terminated))
         if self._relabelling:
             self._relabel(self._relabelling, obs, action, next_obs)
         transition = (pair, _finite(reward), next_state, following, bool(terminated))
         learn(self.rule, self.memory, self.images, *transition)
         self.memory.steps[0] += 1
 
-    def _play(self) -> Iterator[Episode | None]:
-        """Yield each episode as it ends, and None to pause within one."""
+    @cached_property
+    def _learn_and_choose(self) -> Callable[[int, float, int, bool], int]:
+        """Calling the compiled entry point spares numba a look at every array on every step."""
         parts = (self.rule, self.memory, self.images)
-        # Calling the compiled entry point spares numba a look at every array on every step.
         signature = tuple(map(typeof, (*parts, 0, 0.0, 0, False)))
-        advance = partial(learn_and_choose.compile(signature), *parts)
-        step, index, relabelling = self.env.step, self.states.index, self._relabelling
-        actions, first_action, steps = self.actions.count, self._first_action, self.steps
-        while True:
-            obs, info = self.env.reset(seed=None if self._was_reset else self.seed)
-            state, total, length, self._was_reset = index(obs), 0.0, 0, True
-            if "action_mask" in info:
-                self._note_mask(state, info["action_mask"], False)
-            action = choose(self.rule, self.memory, state)
-            while True:
-                # An environment may write its next observation over this one.
-                before = copy.deepcopy(obs) if relabelling else None
-                obs, reward, terminated, truncated, info = step(first_action + action)
-                pair, state, reward = state * actions + action, index(obs), _finite(reward)
-                if "action_mask" in info:
-                    self._note_mask(state, info["action_mask"], terminated)
-                if relabelling:
-                    self._relabel(relabelling, before, first_action + action, obs)
-                action = advance(pair, reward, state, terminated)
-                total, length, steps = total + reward, length + 1, steps + 1
-                if terminated or truncated:
-                    break
-                if steps >= self._stop:
-                    yield None
-                    steps = self.steps
-            yield Episode(total, length, bool(terminated))
-            steps = self.steps
+        return partial(learn_and_choose.compile(signature), *parts)
 
-    def _note_mask(self, state: int, mask: Any, terminated: bool) -> None:
-        allowed = self._checked_mask(mask, may_be_empty=terminated)
+    def _next_seed(self) -> int | None:
+        seed, self._was_reset = None if self._was_reset else self.seed, True
+        return seed
+
+    def _note_mask(self, state: int, allowed: np.ndarray) -> None:
         # The image of a last step need not be the last, and then bootstraps from every action.
         self.memory.allowed.reshape(self.shape)[state] = allowed if allowed.any() else True
 
@@ -250,7 +253,8 @@ class TabularLearner:
     def _begin(self, env: gymnasium.Env[Any, Any], seed: int) -> None:
         pairs = math.prod(self.shape)
         self.env, self.seed, self._was_reset = env, seed, False
-        self._playing = None
+        self.collector, self._state, self._action = EnvCollector([env], self._next_seed), 0, 0
+        vars(self).pop("_learn_and_choose", None)
         self.memory = Memory(
             q=np.full(pairs, self.settings.initial_q),
             visits=np.zeros(pairs, np.int64),

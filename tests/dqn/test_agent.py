@@ -10,7 +10,18 @@ from torch import nn
 
 import symtorch
 from symtorch import DQN
-from tests.toy_tasks import CORRIDOR_MIRROR, LIGHT_MIRROR, Corridor, Counter, PointAtTheLight
+from symtorch.nn import EquivariantMLP
+from tests.toy_tasks import (
+    CORRIDOR_MIRROR,
+    LIGHT_MIRROR,
+    TRAPDOOR_MIRROR,
+    Corridor,
+    Counter,
+    Dials,
+    LongWalk,
+    PointAtTheLight,
+    Trapdoor,
+)
 
 METHODS = ["none", "random", "orbit", "equivariant"]
 EXPLORING = {"gamma": 0.8, "n_step": 1, "epsilon_end": 1, "lr": 1e-3, "tau": 0.05, "hidden": [32]}
@@ -26,6 +37,10 @@ def value_iteration(ends, gamma=0.8):
     return q
 
 
+def weights(agent, seed_index=0):
+    return agent.agents[seed_index].learner.adam.weights
+
+
 def noisy_network():
     return nn.Sequential(nn.Linear(4, 16), nn.BatchNorm1d(16), nn.Dropout(0.2), nn.Linear(16, 2))
 
@@ -36,6 +51,7 @@ def noisy_network():
         *({"method": each} for each in METHODS),
         {"prioritised": True},
         {"num_envs": 3},
+        {"bins": 1, "layer_norm": False},
         {"double": False, "dueling": False, "tau": 1, "target_every": 50},
     ],
     ids=str,
@@ -58,7 +74,7 @@ def test_symmetry_teaches_the_side_that_is_never_visited(method, learns):
     )
     agent.learn(1000)
     assert np.allclose(agent.policy().q_values(-1), [1, 0, 0], atol=0.05) == learns
-    assert (agent.symmetry_gap()[0] < 0.05) == learns
+    assert (agent.agents[0].scalars()["symmetry/q_gap"] < 0.05) == learns
 
 
 @pytest.mark.parametrize("method", ["random", "orbit"])
@@ -109,18 +125,18 @@ def test_a_seed_ignores_its_companions_and_how_the_steps_are_divided(variant):
     for steps in (123, 300, 77):
         stacked.learn(steps)
         stacked.evaluate(1)
-    torch.testing.assert_close(alone.learner.state(0), stacked.learner.state(1), atol=0, rtol=0)
-    assert not torch.equal(*stacked.q.networks.weights[:2])
+    torch.testing.assert_close(weights(alone), weights(stacked, 1), atol=0, rtol=0)
+    assert not torch.equal(weights(stacked), weights(stacked, 1))
 
 
 @pytest.mark.parametrize(
     "variant",
     [
         {"method": "random", "prioritised": True, "buffer_size": 150},
-        {"num_envs": 2},
+        {"num_envs": 3, "seeds": [0, 1]},
         {"network": noisy_network},
     ],
-    ids=["prioritised", "lanes", "own"],
+    ids=["prioritised", "several", "own"],
 )
 def test_a_restored_agent_goes_on_bit_for_bit(variant):
     unbroken, restored = (DQN("CartPole-v1", CARTPOLE_MIRROR, **variant) for _ in range(2))
@@ -128,7 +144,7 @@ def test_a_restored_agent_goes_on_bit_for_bit(variant):
     torch.save(unbroken.state_dict(), file := io.BytesIO())
     assert restored.load_state_dict(torch.load(io.BytesIO(file.getvalue()), weights_only=True))
     assert unbroken.learn(300) == restored.learn(300)
-    torch.testing.assert_close(unbroken.learner.state(0), restored.learner.state(0), atol=0, rtol=0)
+    torch.testing.assert_close(weights(unbroken), weights(restored), atol=0, rtol=0)
 
 
 @pytest.mark.parametrize(
@@ -171,16 +187,106 @@ def test_the_equivariant_q_function_is_exact_under_a_quarter_turn_and_ties_on_a_
 def test_input_scaling_respects_the_mirror():
     agent = DQN("CartPole-v1", CARTPOLE_MIRROR, method="random")
     agent.learn(210)
-    (encoder,), seen = agent.q.encoders, agent.members[0].replay.recent(1000)["obs"]
-    assert encoder.standardiser.shift.abs().max() < 1e-6
+    state, seen = agent.policy().state_dict(), agent.agents[0].replay.recent(1000)["obs"]
+    assert state["actor.encoder.norm.moments.0.shift"].abs().max() < 1e-6
     torch.testing.assert_close(
-        encoder.standardiser.scale[0, 0], seen.square().mean(0).rsqrt(), rtol=0.1, atol=0
+        state["actor.encoder.norm.moments.0.scale"].float(),
+        seen.square().mean(0).rsqrt(),
+        rtol=0.1,
+        atol=0,
     )
 
 
 def test_a_loss_that_is_not_finite_stops_training():
     with pytest.raises(FloatingPointError, match="seed 4"):
-        DQN(partial(Counter, reward=np.nan), seeds=[4]).learn(300)
+        DQN(Counter, seeds=[4], lr=1e30, layer_norm=False).learn(300)
+    with pytest.raises(FloatingPointError, match="a reward that is not finite"):
+        DQN(partial(Counter, reward=np.nan)).learn(1)
+
+
+def test_cartpole_is_solved_and_stays_solved():
+    agent, returns = DQN("CartPole-v1", CARTPOLE_MIRROR, seeds=[0, 1]), []
+    agent.learn(2500)
+    for _ in range(4):
+        agent.learn(1000)
+        returns.append(agent.evaluate(4).mean(1))
+    assert np.min(returns) >= 475
+
+
+@pytest.mark.parametrize(
+    "units",
+    [
+        {},
+        {"prize": 1e-6},
+        {"prize": 1e5},
+        {"prize": 50, "cost": 0.01},
+        {"offset": 1e7},
+        {"scale": 1e-4},
+    ],
+    ids=str,
+)
+@pytest.mark.parametrize("bins", [51, 1])
+def test_learning_does_not_depend_on_units(units, bins):
+    if bins == 1 and "cost" in units:
+        pytest.skip("one output for each value takes its units from the first rewards alone")
+    env = TimeLimit(LongWalk(**units), 20)
+    agent = DQN(env, warmup=20, gamma=0.9, n_step=1, epsilon_end=0.5, bins=bins)
+    agent.learn(3000)
+    prize, cost = units.get("prize", 1), units.get("cost", 0)
+    optimal = prize * 0.9**7 - cost * (1 - 0.9**7) / 0.1
+    assert agent.evaluate(1).item() == pytest.approx(prize - 7 * cost)
+    assert agent.policy().q_values(env.reset()[0]).max() == pytest.approx(optimal, rel=0.1)
+
+
+@pytest.mark.parametrize("mask_in", ["info", "obs"])
+def test_an_illegal_action_is_never_taken_or_bootstrapped_from(mask_in):
+    env = Trapdoor(mask_in, sides=(0,))
+    agent = DQN(env, **EXPLORING | {"epsilon_end": 0.5, "random_hold": 3})
+    agent.learn(1500)
+    assert agent.evaluate(5).tolist() == [[-1] * 5]
+    policy, (start, _) = agent.policy(), env.reset()
+    np.testing.assert_allclose(policy.q_values(start), -0.8, atol=0.03)
+    obs, *_, info = env.step(0)
+    assert policy.q_values(obs).argmax() == 1
+    assert policy(obs, action_mask=info.get("action_mask")) == 0
+
+
+@pytest.mark.parametrize("method", METHODS[1:])
+def test_masks_move_with_the_symmetry(method):
+    env = Trapdoor(sides=(0,))
+    agent = DQN(env, symtorch.load_symmetry(TRAPDOOR_MIRROR, env), method=method, **EXPLORING)
+    agent.learn(1500)
+    q = agent.policy().q_values([0, 1, 2])
+    np.testing.assert_allclose([q[0, 0], q[1, 1], *q[2]], [-1, -1, -0.8, -0.8], atol=0.03)
+
+
+@pytest.mark.parametrize(("counts", "together"), [([3, 3, 2], True), ([3, 3, 3, 3], False)])
+@pytest.mark.parametrize("method", ["none", "equivariant"])
+def test_multidiscrete_actions_are_learned(counts, together, method):
+    env, swap = Dials(counts, together), {"swap": [[0, 1]]}
+    symmetry = symtorch.load_symmetry({"generators": [{"obs": swap, "action": swap}]}, env)
+    agent = DQN(env, symmetry, method=method, epsilon_end=1, lr=3e-3)
+    agent.learn(2000)
+    assert agent.evaluate(50).mean() > 0.97
+    assert agent.policy()(np.zeros((5, len(counts)), int)).shape == (5, len(counts))
+
+
+def test_an_equivariant_mlp_is_a_network_too():
+    env = TimeLimit(Corridor(starts=(1,)), 1)
+    symmetry = symtorch.load_symmetry(CORRIDOR_MIRROR, env)
+    agent = DQN(
+        env, symmetry, network=EquivariantMLP(symmetry, "logits"), **EXPLORING | {"gamma": 0}
+    )
+    agent.learn(1000)
+    np.testing.assert_allclose(agent.policy().q_values([-1, 1]), np.eye(3)[[0, 2]], atol=0.05)
+
+
+def test_a_policys_state_dict_holds_all_that_it_has_learned():
+    trained, untrained = DQN("CartPole-v1"), DQN("CartPole-v1", seeds=[1]).policy()
+    trained.learn(300)
+    untrained.load_state_dict(trained.policy().state_dict())
+    obs = torch.randn(5, 4)
+    assert torch.equal(untrained.q_values(obs), trained.policy().q_values(obs))
 
 
 @pytest.mark.parametrize(

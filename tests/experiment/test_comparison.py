@@ -7,8 +7,8 @@ from scipy.stats import trim_mean
 
 from symtorch.cli import main
 from symtorch.experiment.reports.output import write_csv
+from symtorch.experiment.runs.claim import claim_folder
 from symtorch.experiment.runs.config import load_config
-from symtorch.experiment.runs.folder import claim_folder
 from symtorch.experiment.studies.statistics import bootstrap, interquartile_mean, speed_up
 
 
@@ -28,17 +28,20 @@ def test_unsolved_seeds_never_flatter_the_speed_up():
     assert speed_up([500] * 5, 1000, [100, 100, inf, inf, inf], 1000).value == 0
 
 
-def finished_run(path, method, steps, *settings):
+def finished_run(path, method, steps, *settings, threshold=475, **results):
     config = load_config([f"method={method}", "steps=1000", f"out={path}", *settings])
     with claim_folder(config) as folder:
         shared = {
             "final_return": 9.0,
             "seconds_per_seed": 1.0,
+            "mean_return": 9.0,
             "updates": 9,
             "evaluations": [[500, 9.0]],
         }
-        seeds = [shared | {"steps_to_solve": each} for each in steps]
-        folder.finish({"method": method, "threshold": 475, "seeds": seeds})
+        seeds = [
+            shared | results | {"steps_to_solve": each, "first_solved": each} for each in steps
+        ]
+        folder.finish({"method": method, "threshold": threshold, "seeds": seeds})
     return str(path)
 
 
@@ -71,6 +74,26 @@ def test_spelling_out_the_tasks_own_threshold_leaves_it_the_same_task(tmp_path, 
     symmetric = finished_run(tmp_path / "b", "orbit", [200] * 6, "eval.threshold=475")
     assert main(["compare", plain, symmetric, f"--out={tmp_path}"]) == 0
     assert "solves in 4.0x fewer steps" in capsys.readouterr().out
+
+
+def test_exploring_returns_are_never_set_against_greedy_ones(tmp_path, capsys):
+    off = {"evaluations": [], "mean_return": None, "final_return": 1000.0}
+    plain = finished_run(tmp_path / "a", "none", [None] * 6, "eval.every=0", **off)
+    symmetric = finished_run(tmp_path / "b", "orbit", [200] * 6)
+    assert main(["compare", plain, symmetric, f"--out={tmp_path}"]) == 0
+    shown = capsys.readouterr().out
+    assert "1,000 [1,000, 1,000] exploring" in shown
+    assert "not set against" in shown
+    assert "fewer steps" not in shown
+
+
+def test_runs_with_no_threshold_or_no_return_are_compared_by_what_they_have(tmp_path, capsys):
+    plain = finished_run(tmp_path / "a", "none", [None] * 6, threshold=None, final_return=None)
+    symmetric = finished_run(tmp_path / "b", "orbit", [None] * 6, threshold=None, mean_return=12.0)
+    assert main(["compare", plain, symmetric, f"--out={tmp_path}"]) == 0
+    shown = capsys.readouterr().out
+    assert "the mean return differs by +3; too few seeds have a final return" in shown
+    assert "nan" not in shown + (tmp_path / "comparison.csv").read_text()
 
 
 def test_text_that_a_spreadsheet_would_run_stays_text(tmp_path):

@@ -49,7 +49,7 @@ def test_an_override_finds_its_key_in_any_letter_case_unless_the_key_is_the_user
         ("agent.lr=-1", "agent.lr: .*greater than 0"),
         ("agent.lr=.nan", "agent.lr"),
         ("steps=true", "steps"),
-        ("method=mirror", "'none', 'random', 'orbit' or 'equivariant'"),
+        ("method=mirror", "'none', 'random', 'orbit', 'equivariant' or 'quotient'"),
         ("seeds=0", r"write \[0\]"),
         ("seeds=[1,1]", "twice"),
         ("experiment=dqm", "did you mean 'dqn'"),
@@ -72,3 +72,17 @@ def test_a_sweep_is_every_combination_in_folders_that_stay_inside_it():
     ]
     assert len({run.out for run in runs}) == 4
     assert {Path(run.out).parent for run in runs} == {Path("out")}
+
+
+def test_a_long_argument_is_no_file_name():
+    assert load_config([f"seeds={list(range(1000, 1100))}"]).seed_list[-1] == 1099
+    with pytest.raises(ValueError, match="there is no file"):
+        load_config(["symmetry=" + "a" * 300])
+
+
+def test_the_default_device_is_the_cpu_beside_a_gpu_too(monkeypatch):
+    monkeypatch.setattr("torch.cuda.is_available", lambda: True)
+    assert [load_config([f"device={x}"]).torch_device.type for x in ("auto", "cuda")] == [
+        "cpu",
+        "cuda",
+    ]

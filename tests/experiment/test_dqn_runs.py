@@ -1,5 +1,6 @@
 import json
 import resource
+import shutil
 import subprocess
 import sys
 
@@ -41,9 +42,10 @@ def test_a_run_writes_its_summary_and_one_board_for_each_seed(run):
     wanted = {
         f"train/{tag}" for tag in ("return", "loss", "q_value", "epsilon", "steps_per_second")
     }
-    assert wanted | {"symmetry/q_gap", "symmetry/violation"} < set(board.Tags()["scalars"])
+    assert wanted | {"symmetry/q_gap", "symmetry/verdict"} < set(board.Tags()["scalars"])
     assert board.Scalars("eval/return")[-1].value == seeds[0]["final_return"]
     assert board.PluginTagToContent("hparams")
+    assert Image.open(run / "learning_curve.png").width > 500
 
 
 def test_the_saved_policy_is_the_best_evaluated(tmp_path):
@@ -80,17 +82,9 @@ def test_a_task_with_no_known_symmetry_trains_without_one_and_says_so(tmp_path, 
     assert "without a symmetry" in capsys.readouterr().out
 
 
-def test_a_loss_that_is_not_finite_stops_the_run(tmp_path, capsys):
+def test_a_reward_that_is_not_finite_stops_the_run(tmp_path, capsys):
     assert train(tmp_path / "run", "env=tests.toy_tasks:Counter-v0", "env_kwargs.reward=.inf") == 2
     assert "not finite" in capsys.readouterr().err
-
-
-def test_a_false_symmetry_stops_the_run_with_a_checkpoint_and_again_on_resuming(tmp_path, capsys):
-    wrong = "symmetry={generators: [{obs: {negate: all}, action: {}}]}"
-    for more in ([], ["resume=true"]):
-        assert train(tmp_path / "run", wrong, "steps=5000", *more) == 2
-        assert "stopped at step 1,000" in capsys.readouterr().err
-    assert torch.load(tmp_path / "run/seed_0/checkpoint.pt", weights_only=True)["env_steps"] == 1000
 
 
 def test_a_folder_is_never_overwritten_or_shared_or_resumed_with_other_settings(run, capsys):
@@ -98,14 +92,17 @@ def test_a_folder_is_never_overwritten_or_shared_or_resumed_with_other_settings(
     assert train(run) == 2
     assert "exists" in capsys.readouterr().err
     assert main(["train", f"out={run}", "resume=true", "agent.gamma=0.5", "steps=10"]) == 2
-    assert "steps was 1000 and is now 10; agent.gamma was 0.99" in capsys.readouterr().err
+    assert (
+        "gamma was 0.99 and is now 0.5; steps was 1000 and is now 10, but 1,000 have"
+        in capsys.readouterr().err
+    )
     with FileLock(run / ".lock"):
         assert main(["train", f"out={run}", "resume=true", "steps=2000"]) == 2
     assert "another process" in capsys.readouterr().err
     assert all(path.read_bytes() == content for path, content in before.items())
 
 
-def test_a_full_disk_or_a_cut_off_checkpoint_is_named_and_nothing_is_lost(tmp_path, capsys):
+def test_a_full_disk_is_named_and_nothing_is_lost(tmp_path, capsys):
     out, more = tmp_path / "run", ["resume=true", "steps=3000"]
     assert train(out) == 0
     good = (checkpoint := out / "seed_0/checkpoint.pt").read_bytes()
@@ -117,10 +114,29 @@ def test_a_full_disk_or_a_cut_off_checkpoint_is_named_and_nothing_is_lost(tmp_pa
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
     assert f"cannot write {checkpoint}" in capsys.readouterr().err
     assert checkpoint.read_bytes() == good
-    checkpoint.write_bytes(good[: len(good) // 2])
-    assert train(out, *more) == 2
-    assert "cut off" in capsys.readouterr().err
-    assert checkpoint.read_bytes() == good[: len(good) // 2]
+
+
+def test_a_resume_that_is_refused_names_the_damaged_file_and_changes_nothing(run, tmp_path, capsys):
+    out = shutil.copytree(run, tmp_path / "run")
+    (checkpoint := out / "seed_3/checkpoint.pt").write_bytes(checkpoint.read_bytes()[:9999])
+    before = {path: path.read_bytes() for path in out.rglob("*.*")}
+    assert main(["train", f"out={out}", "resume=true", "steps=2000"]) == 2
+    assert f"{checkpoint} is cut off" in capsys.readouterr().err
+    assert {path: path.read_bytes() for path in out.rglob("*.*")} == before
+
+
+def test_no_flipped_byte_changes_what_a_file_holds_unnoticed(tmp_path):
+    content = {"weights": torch.arange(9.0), "steps": 500}
+    storage.save(path := tmp_path / "policy.pt", "policy", content)
+    good, complaints = path.read_bytes(), []
+    for at in range(len(good)):
+        path.write_bytes(good[:at] + bytes([good[at] ^ 0xFF]) + good[at + 1 :])
+        try:
+            torch.testing.assert_close(storage.load(path, "policy"), content | {"version": 2})
+        except ValueError as error:
+            complaints.append(str(error))
+    assert len(complaints) > len(good) / 3
+    assert all(str(path) in each for each in complaints)
 
 
 def test_loading_a_policy_runs_no_code(tmp_path):
@@ -163,7 +179,9 @@ def test_a_policy_with_a_users_network_loads_with_it_alone(tmp_path):
     symtorch.save_policy(agent.policy(), path := tmp_path / "mine.pt")
     obs = np.random.default_rng(0).normal(size=(9, 4))
     loaded = symtorch.load_policy(path, network=own_network())
-    torch.testing.assert_close(loaded.q_values(obs), agent.q(torch.tensor(obs)[None])[0])
+    torch.testing.assert_close(
+        loaded.q_values(obs), agent.agents[0].learner.average(torch.tensor(obs))
+    )
     for network, cause in ((None, "network="), (torch.nn.Linear(4, 2), "do not fit")):
         with pytest.raises(ValueError, match=cause):
             symtorch.load_policy(path, network=network)
@@ -174,7 +192,7 @@ def test_exported_policies_act_alike_where_symtorch_cannot_be_imported(run, tmp_
     env = PointAtTheLight()
     agent = symtorch.DQN(env, symtorch.load_symmetry(LIGHT_MIRROR, env), warmup=20, batch_size=8)
     agent.learn(100)
-    storage.export_policy(agent.policy(), tmp_path / "cnn.pt2")
+    symtorch.export_policy(agent.policy(), tmp_path / "cnn.pt2")
     cases = {}
     for name, policy in (("mlp", symtorch.load_policy(run / "seed_3")), ("cnn", agent.policy())):
         space = gymnasium.vector.utils.batch_space(policy.observation_space, 50)

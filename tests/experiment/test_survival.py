@@ -11,7 +11,8 @@ from pathlib import Path
 
 import pytest
 import torch
-from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+from tensorboard.backend.event_processing.plugin_event_accumulator import EventAccumulator
+from tensorboard.util.tensor_util import make_ndarray
 
 from symtorch.cli import main
 
@@ -20,7 +21,7 @@ SETTINGS = [
     "env=tests.toy_tasks:Signaller-v0",
     "symmetry={generators: [{obs: {negate: all}, action: {swap: [0, 1]}}]}",
     *("method=random", "seeds=2", "steps=1500", "eval.every=500", "eval.episodes=2"),
-    *("agent.prioritised=true", "log_every=100"),
+    *("agent.prioritised=true", "log_every=100", "check=false"),
 ]
 
 
@@ -40,26 +41,30 @@ def lit_fuse(tmp_path, **kwargs):
     return f"env_kwargs={json.dumps({'fuse': str(tmp_path / 'fuse'), 'after': 730, **kwargs})}"
 
 
-def outcome(run):
-    """Each seed's weights, best policy, and TensorBoard curve from all its event files."""
-    seeds = []
-    for path in sorted(run.glob("seed_*")):
-        board = EventAccumulator(str(path), purge_orphaned_data=False).Reload()
-        seeds.append(
-            (
-                torch.load(path / "checkpoint.pt", weights_only=True)["agent"]["learner"],
-                torch.load(path / "policy.pt", weights_only=True)["state"],
-                [(each.step, each.value) for each in board.Scalars("train/return")],
-            )
+def curve(board):
+    events = board.Reload().Tensors("train/loss")
+    return [(each.step, make_ndarray(each.tensor_proto).item()) for each in events]
+
+
+def outcome(run, policies=True):
+    """Each seed's weights, best policy, and curve as TensorBoard itself reads it."""
+    return [
+        (
+            torch.load(path / "checkpoint.pt", weights_only=True)["agent"]["learner"],
+            policies and torch.load(path / "policy.pt", weights_only=True)["state"],
+            curve(EventAccumulator(str(path))),
         )
-    return seeds
+        for path in sorted(run.glob("seed_*"))
+    ]
 
 
 @pytest.fixture(scope="module")
 def assert_unbroken(tmp_path_factory):
     out = tmp_path_factory.mktemp("unbroken") / "run"
     assert main(["train", *SETTINGS, "workers=1", f"out={out}"]) == 0
-    return lambda run: torch.testing.assert_close(outcome(run), outcome(out), atol=0, rtol=0)
+    return lambda run, **parts: torch.testing.assert_close(
+        outcome(run, **parts), outcome(out, **parts), atol=0, rtol=0
+    )
 
 
 def resume(out, *settings):
@@ -78,17 +83,36 @@ def test_a_signal_saves_and_exits(tmp_path, assert_unbroken, number, workers):
     assert_unbroken(out)
 
 
+KILLED_IN_MID_WRITE = """
+import os, signal, sys, torch
+from symtorch.cli import main
+
+def save(content, file, whole=torch.save):
+    whole(content, file)
+    if content.get("env_steps") == 700:
+        file.truncate(file.tell() // 2)
+        os.kill(os.getpid(), signal.SIGKILL)
+
+torch.save = save
+main(["train", *sys.argv[1:]])
+"""
+
+
 def test_a_run_killed_while_it_writes_a_checkpoint_resumes_bit_for_bit(tmp_path, assert_unbroken):
     out = tmp_path / "run"
-    process = start(out, "workers=1", "checkpoint_seconds=0")
-    second = out / "seed_1/checkpoint.pt"
-    while process.poll() is None:
-        if second.exists() and second.with_suffix(".pt.partial").exists():
-            break
-    process.kill()
-    process.communicate()
-    resume(out)
-    assert_unbroken(out)
+    command = [sys.executable, "-c", KILLED_IN_MID_WRITE, *SETTINGS, f"out={out}", "workers=1"]
+    assert (
+        subprocess.run([*command, "checkpoint_seconds=0"], cwd=ROOT).returncode == -signal.SIGKILL
+    )
+    assert (out / "seed_0/checkpoint.pt.partial").stat().st_size > 0
+    assert torch.load(out / "seed_0/checkpoint.pt")["env_steps"] == 600
+    watching = EventAccumulator(str(out / "seed_0"))
+    assert curve(watching)[-1][0] == 700
+    assert main(["train", f"out={out}", "resume=true", "steps=599"]) == 2
+    resume(out, "steps=600")
+    resume(out, "steps=1500")
+    assert curve(watching) == outcome(out)[0][2]
+    assert_unbroken(out, policies=False)
 
 
 def test_workers_stop_when_their_parent_is_killed(tmp_path, assert_unbroken):

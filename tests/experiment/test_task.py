@@ -3,7 +3,7 @@ from gymnasium.spaces import flatdim
 
 import symtorch
 from symtorch.experiment.runs.folder import RunFolder
-from symtorch.experiment.runs.task import TaskConfig, discovery_steps, find_symmetry, make_env
+from symtorch.experiment.runs.task import TaskConfig, find_symmetry, make_env
 
 
 def test_discovery_reports_the_steps_that_it_took(tmp_path):
@@ -12,15 +12,15 @@ def test_discovery_reports_the_steps_that_it_took(tmp_path):
     env.step = lambda action: taken.append(action) or step(action)
     found = find_symmetry(TaskConfig(symmetry="discover"), env, RunFolder(tmp_path))
     assert found.order == 2
-    assert discovery_steps(found) == len(taken) <= 50_000
-    assert discovery_steps(find_symmetry(TaskConfig(), env, RunFolder(tmp_path))) == 0
+    assert RunFolder(tmp_path).notes()["discovery_steps"] == len(taken) <= 50_000
     assert symtorch.load_symmetry(tmp_path / "symmetry.yaml", env).order == 2
 
 
 @pytest.mark.parametrize(
-    "env_id", ["MinAtar/Asterix-v1", "MiniGrid-Empty-5x5-v0", "MiniGrid-Fetch-5x5-N2-v0"]
+    "env_id",
+    ["ALE/Pong-v5", "MinAtar/Asterix-v1", "MiniGrid-Empty-5x5-v0", "MiniGrid-Fetch-5x5-N2-v0"],
 )
-def test_minatar_and_minigrid_ids_give_numeric_observations(env_id):
+def test_ids_of_other_packages_give_numeric_observations(env_id):
     env = make_env(env_id)
     assert flatdim(env.observation_space) > 0
     assert env.reset(seed=0)[0] in env.observation_space

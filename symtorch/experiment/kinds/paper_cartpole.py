@@ -10,8 +10,8 @@ from pydantic import Field, PositiveInt
 from symtorch.envs.paper_cartpole import ACTION_SPACES, CartPoleConstants
 from symtorch.experiment.reports.output import figure, print_table, progress_bar, say, write_csv
 from symtorch.experiment.runs.board import Board
-from symtorch.experiment.runs.config import ExperimentConfig, dotted
-from symtorch.experiment.runs.folder import FREE_KEYS, RunFolder
+from symtorch.experiment.runs.config import FREE_KEYS, ExperimentConfig, dotted, stored_config
+from symtorch.experiment.runs.folder import RunFolder
 from symtorch.experiment.studies.statistics import bootstrap
 from symtorch.tabular import PaperSettings, Trials, cartpole_trials, paper_learner
 
@@ -70,7 +70,7 @@ def run(config: Config, folder: RunFolder) -> None:
 
 def compare(folders: Sequence[RunFolder], out: Path) -> None:
     """How often, over a sweep of the omitted constants, the modified algorithm fails less."""
-    configs = [dotted(each.read_config()) for each in folders]
+    configs = [dotted(stored_config(each.read_config()).model_dump()) for each in folders]
     varied = [key for key in configs[0] if any(each[key] != configs[0][key] for each in configs)]
     tables = [each.read_summary()["table"] for each in folders]
     failures = np.array([[row["failures_mean"] for row in table] for table in tables])

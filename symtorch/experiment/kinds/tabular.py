@@ -1,54 +1,97 @@
 """Q-learning or SARSA with symmetric updates, on any task with discrete or gridded observations."""
 
-import json
 from contextlib import closing
-from functools import partial
-from typing import Any
+from pathlib import Path
+from typing import Annotated, Any, Literal
 
 import numpy as np
 from gymnasium import Env
+from pydantic import Field, PositiveInt
 
-from symtorch.diagnose import verify
 from symtorch.experiment.reports.comparison import compare as compare
-from symtorch.experiment.reports.output import print_table, progress_bar, say
-from symtorch.experiment.runs.folder import RunFolder
-from symtorch.experiment.runs.tabular_seeds import (
-    RESULT_FILE,
-    TabularConfig,
-    build_learner,
-    train_seeds,
-)
-from symtorch.experiment.runs.task import announce, discovery_steps, make_env, symmetry_for
-from symtorch.experiment.studies.jobs import Job, run_together
+from symtorch.experiment.reports.output import say
+from symtorch.experiment.runs.folder import RunFolder, atomic_write
+from symtorch.experiment.runs.recipe import LearnerConfig, Recipe
+from symtorch.experiment.runs.task import EvalSettings, symmetry_for
+from symtorch.experiment.runs.training import train_run
 from symtorch.graph import FiniteMDP, mdp_orbits
-from symtorch.symmetry import Symmetry, SymmetryError
+from symtorch.settings import AnyCase
+from symtorch.symmetry import Symmetry
+from symtorch.tabular import TabularLearner, TabularSettings
+from symtorch.tabular.settings import Method
 
-Config = TabularConfig
-
+TABLE_FILE = "q.npy"
 # Fewer steps than this are done before a worker process has started.
 STEPS_PER_WORKER = 1_000_000
-CHECK_STEPS = 10_000
-SHOWN = ("seed", "env_steps", "steps_to_solve", "final_return", "train_seconds")
+RELABELLERS = ("transition_reward", "transition_terminated")
+
+
+class TabularEval(EvalSettings):
+    measure: Annotated[Literal["return", "optimal_share"], AnyCase] = "return"
+
+    def threshold_for(self, env: Env[Any, Any]) -> float | None:
+        whole_share = self.measure == "optimal_share" and self.threshold is None
+        return 1.0 if whole_share else super().threshold_for(env)
+
+
+class Config(LearnerConfig):
+    """docs/tabular.md describes each key."""
+
+    env: str = "symtorch/PaperCartPole-v0"
+    method: Annotated[Literal["auto", Method], AnyCase] = "auto"
+    steps: PositiveInt = 100_000
+    log_every: PositiveInt = 1000
+    grid: int | list[int | list[float]] | None = None
+    dynamics_only: bool = False
+    eval: TabularEval = Field(default_factory=TabularEval)
+    agent: TabularSettings = Field(default_factory=TabularSettings)
+
+
+class TabularRecipe(Recipe):
+    def __init__(self, config: Config, symmetry: Any, env: Env[Any, Any]) -> None:
+        super().__init__(config, _relabelled(symmetry, env) if config.dynamics_only else symmetry)
+        self.given, method = symmetry, None if config.method == "auto" else config.method
+        learner = TabularLearner(env, config.agent, self.symmetry, method=method, grid=config.grid)
+        self.template, self.method, self.measure = learner, learner.method, config.eval.measure
+        if self.measure == "optimal_share":
+            mdp = FiniteMDP.from_env(env)
+            starts = [env.reset(seed=seed)[0] - mdp.observations[0] for seed in range(256)]
+            self._states = mdp.reachable(starts)
+            q = mdp.optimal_q(config.agent.gamma)[self._states]
+            self._worse = np.isfinite(q) & ~np.isclose(q, q.max(1, keepdims=True), 1e-9, 0)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """An environment need not be picklable, so a worker makes its own."""
+        return _rebuilt, (self.config, self.given)
+
+    def agent(self, seed: int, symmetric: bool = True) -> TabularLearner:
+        return self.template.restarted(seed, self.config.make_env())
+
+    def workers(self, seeds: int) -> int:
+        return min(super().workers(seeds), max(1, seeds * self.config.steps // STEPS_PER_WORKER))
+
+    def score(self, agent: Any) -> float:
+        """The share of states whose greedy actions are all optimal, ties included."""
+        misses = agent.best_actions()[self._states] & self._worse
+        return 1 - float(misses.any(1).mean())
+
+    def finish(self, agent: Any, folder: Path) -> None:
+        with atomic_write(folder / TABLE_FILE) as file:
+            np.save(file, agent.q)
 
 
 def run(config: Config, folder: RunFolder) -> None:
-    with closing(make_env(config.env, **config.env_kwargs)) as env:
-        symmetry = _symmetry(config, env, folder)
-        learner = build_learner(config, env, symmetry)
-        spent = _check(config, learner.symmetry, env)
-        threshold = config.eval.threshold_for(env)
-    states, actions = learner.shape
-    announce(config, folder, f"method={learner.method}, {states:,} states and {actions} actions")
-    _train(config, symmetry, folder, [x for x in config.seed_list if not _done(config, folder, x)])
-    seeds = [_result(folder, seed) for seed in config.seed_list]
-    summary = {"env": config.env, "method": learner.method, "threshold": threshold}
-    folder.finish(summary | spent | {"seeds": seeds})
-    print_table(config.env, [{key: seed[key] for key in SHOWN} for seed in seeds])
+    with closing(config.make_env()) as env:
+        recipe = TabularRecipe(config, _symmetry(config, env, folder), env)
+        states, actions = recipe.template.shape
+        train_run(recipe, folder, f", {states:,} states and {actions} actions", verify_first=True)
 
 
-def _symmetry(
-    config: Config, env: Env[Any, Any], folder: RunFolder
-) -> Symmetry | np.ndarray | None:
+def _rebuilt(config: Config, symmetry: Any) -> TabularRecipe:
+    return TabularRecipe(config, symmetry, config.make_env())
+
+
+def _symmetry(config: Config, env: Env[Any, Any], folder: RunFolder) -> Any:
     if config.method == "none":
         return None
     if config.symmetry == "orbits":
@@ -60,35 +103,12 @@ def _symmetry(
     return symmetry_for(config, config.method, env, folder, hint)
 
 
-def _check(config: Config, symmetry: Any, env: Env[Any, Any]) -> dict[str, int]:
-    """Refuse a symmetry that fails, and count the steps that it took to find and to test."""
-    if not isinstance(symmetry, Symmetry):
-        return {}
-    spent = {"discovery_steps": discovery_steps(symmetry)}
-    if not config.check:
-        return spent
-    report = verify(env, symmetry, steps=CHECK_STEPS, tolerance=config.tolerance)
-    if report.verdict == "fails":
-        raise SymmetryError(
-            f"the symmetry fails, so nothing was trained.\n{report}\n"
-            "Correct the symmetry; or, if it is nearly exact, add tolerance=NUMBER."
+def _relabelled(symmetry: Any, env: Env[Any, Any]) -> Symmetry | None:
+    if symmetry is None:
+        return None
+    if not (isinstance(symmetry, Symmetry) and all(map(env.has_wrapper_attr, RELABELLERS))):
+        raise ValueError(
+            "dynamics_only=true needs a declared symmetry, and an environment with the methods "
+            f"{' and '.join(RELABELLERS)} of batched (obs, action, next_obs)"
         )
-    say(f"The check of the symmetry says: {report.verdict}")
-    return spent | {"check_steps": report.steps}
-
-
-def _train(config: Config, symmetry: Any, folder: RunFolder, seeds: list[int]) -> None:
-    wanted = min(config.cores, len(seeds), len(seeds) * config.steps // STEPS_PER_WORKER)
-    workers, job = max(1, wanted), partial(train_seeds, config, symmetry, folder)
-    jobs: list[Job] = [partial(job, seeds[first::workers]) for first in range(workers)]
-    with progress_bar("steps", config.steps * len(seeds)) as show:
-        run_together(jobs, workers, show, __name__)
-
-
-def _result(folder: RunFolder, seed: int) -> dict[str, Any]:
-    return json.loads((folder.seed(seed) / RESULT_FILE).read_bytes())
-
-
-def _done(config: Config, folder: RunFolder, seed: int) -> bool:
-    written = (folder.seed(seed) / RESULT_FILE).is_file()
-    return written and _result(folder, seed)["env_steps"] == config.steps
+    return symmetry.dynamics_only(*map(env.get_wrapper_attr, RELABELLERS))

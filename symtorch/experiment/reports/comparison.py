@@ -9,13 +9,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from symtorch.experiment.reports.output import figure, print_table, say, write_csv
-from symtorch.experiment.runs.config import dotted
-from symtorch.experiment.runs.folder import FREE_KEYS, RunFolder
+from symtorch.experiment.runs.config import FREE_KEYS, dotted, stored_config
+from symtorch.experiment.runs.folder import RunFolder, with_todays_keys
 from symtorch.experiment.studies.statistics import (
     Estimate,
     bootstrap,
     interquartile_mean,
     median_of,
+    readable,
     speed_up,
 )
 
@@ -25,22 +26,31 @@ POINTS_PER_CURVE = 200
 
 class _Run:
     def __init__(self, folder: RunFolder) -> None:
-        config, summary = folder.read_config(), folder.read_summary()
-        self.seeds = summary["seeds"]
+        config, summary = stored_config(folder.read_config()).model_dump(), folder.read_summary()
         self.threshold = summary.get("threshold", config["eval"]["threshold"])
+        self.seeds = [with_todays_keys(each, self.threshold) for each in summary["seeds"]]
         self.method, self.budget, self.name = summary["method"], config["steps"], str(folder.path)
         self.keys = dotted(config) | {"method": self.method}
         self.env, self.measure = config["env"], self.keys.get("eval.measure", "return")
-        self.task = (self.env, config["env_kwargs"], self.measure, self.threshold)
+        judged = [config["eval"][key] for key in ("env", "env_kwargs", "wrappers", "max_steps")]
+        self.task = (self.env, config["env_kwargs"], config["wrappers"], judged, self.measure)
         self.steps = np.array([each["steps_to_solve"] or math.inf for each in self.seeds])
         self.solved = int(np.isfinite(self.steps).sum())
-        self.solvable = self.threshold is not None or self.solved > 0
-        self.returns = np.array([each["final_return"] for each in self.seeds], float)
-        # Seeds that share a stack share its time.
+        self.evaluated_at = [step for step, _ in self.seeds[0]["evaluations"]]
+        # With evaluation off, the final return is that of exploring.
+        self.greedy = bool(self.evaluated_at)
+        self.solvable = self.greedy and self.threshold is not None
+        # In format 1, seeds that trained together each reported the time of all.
         self.seconds = fmean(x.get("seconds_per_seed") or x["train_seconds"] for x in self.seeds)
 
+    def values(self, key: str) -> list[float]:
+        return [each[key] for each in self.seeds if each[key] is not None]
+
+    def estimate(self, key: str) -> Estimate | None:
+        return bootstrap(interquartile_mean, values) if (values := self.values(key)) else None
+
     def differences(self, other: "_Run") -> list[str]:
-        keys = [key for key in self.keys | other.keys if key not in {*FREE_KEYS, "seeds"}]
+        keys = [key for key in self.keys | other.keys if key not in {*FREE_KEYS, "seeds", "format"}]
         return [key for key in keys if self.keys.get(key) != other.keys.get(key)]
 
 
@@ -49,8 +59,9 @@ class _Result(NamedTuple):
 
     run: _Run
     baseline: _Run | None
-    steps_to_solve: Estimate
-    final_return: Estimate
+    steps_to_solve: Estimate | None
+    mean_return: Estimate | None
+    final_return: Estimate | None
     speed_up: Estimate | None
     verdict: str | None
 
@@ -96,22 +107,29 @@ def _name(runs: list[_Run]) -> None:
 def _baseline(run: _Run, runs: list[_Run]) -> _Run | None:
     """The most similar run of the same task with `method=none`."""
     plain = [each for each in runs if each.method == "none" != run.method and each.task == run.task]
-    return min(plain, key=lambda each: len(each.differences(run)), default=None)
+    return min(plain, key=lambda x: (x.greedy != run.greedy, len(x.differences(run))), default=None)
 
 
 def _result(run: _Run, baseline: _Run | None) -> _Result:
-    alone = median_of(run.steps), bootstrap(interquartile_mean, run.returns)
+    steps = median_of(run.steps) if run.solvable else None
+    alone = steps, run.estimate("mean_return"), run.estimate("final_return")
     if baseline is None:
         return _Result(run, None, *alone, None, None)
-    ratio = speed_up(baseline.steps, baseline.budget, run.steps, run.budget)
+    ratio = None
+    if run.solvable and baseline.solvable and run.threshold == baseline.threshold:
+        ratio = speed_up(baseline.steps, baseline.budget, run.steps, run.budget)
     return _Result(run, baseline, *alone, ratio, _verdict(run, baseline, ratio))
 
 
-def _verdict(run: _Run, baseline: _Run, ratio: Estimate) -> str:
+def _verdict(run: _Run, baseline: _Run, ratio: Estimate | None) -> str:
+    if run.greedy != baseline.greedy:
+        return "one run has evaluation off, and exploring returns are not set against greedy ones."
     if min(len(run.seeds), len(baseline.seeds)) < FEWEST_SEEDS:
         return f"too few seeds to tell a difference from noise; run at least {FEWEST_SEEDS}."
-    steps = f"{_on_steps(run, baseline, ratio)}; " if run.solvable else ""
-    return f"{steps}{_on_returns(run, baseline)}."
+    findings = [_on_steps(run, baseline, ratio)] if ratio else []
+    if run.greedy and run.evaluated_at == baseline.evaluated_at:
+        findings.append(_on_returns(run, baseline, "mean_return"))
+    return "; ".join([*findings, _on_returns(run, baseline, "final_return")]) + "."
 
 
 def _on_steps(run: _Run, baseline: _Run, ratio: Estimate) -> str:
@@ -125,21 +143,28 @@ def _on_steps(run: _Run, baseline: _Run, ratio: Estimate) -> str:
     return "the difference in steps to solve is within noise"
 
 
-def _on_returns(run: _Run, baseline: _Run) -> str:
+def _on_returns(run: _Run, baseline: _Run, key: str) -> str:
     def difference(ours: np.ndarray, theirs: np.ndarray) -> np.ndarray:
         return interquartile_mean(ours) - interquartile_mean(theirs)
 
-    gain = bootstrap(difference, run.returns, baseline.returns)
+    name, samples = key.replace("_", " "), (run.values(key), baseline.values(key))
+    if min(map(len, samples)) < FEWEST_SEEDS:
+        return f"too few seeds have a {name} to compare"
+    gain = bootstrap(difference, *samples)
     if gain.low > 0 or gain.high < 0:
-        return f"the final return differs by {gain:+.3g}"
-    return "the difference in final return is within noise"
+        return f"the {name} differs by {'+' * (gain.value > 0)}{readable(gain.value, 3)}"
+    return f"the difference in {name} is within noise"
 
 
 def _written(result: _Result) -> dict[str, Any]:
     run = result.run
     row = {"run": run.name, "method": run.method, "seeds": len(run.seeds)}
-    row |= {"budget": run.budget, "solved": run.solved}
-    for name in ("steps_to_solve", "final_return", "speed_up"):
+    row |= {
+        "budget": run.budget,
+        "solved": run.solved if run.solvable else None,
+        "greedy": run.greedy,
+    }
+    for name in ("steps_to_solve", "mean_return", "final_return", "speed_up"):
         estimate = getattr(result, name) or [None] * 3
         row |= dict(zip((name, f"{name}_low", f"{name}_high"), estimate, strict=True))
     row |= {"seconds_per_seed": run.seconds, "updates": run.seeds[0]["updates"]}
@@ -147,13 +172,15 @@ def _written(result: _Result) -> dict[str, Any]:
 
 
 def _shown(result: _Result) -> dict[str, Any]:
-    run, ratio = result.run, result.speed_up
+    run, steps, ratio = result.run, result.steps_to_solve, result.speed_up
+    final = result.final_return and f"{result.final_return}{'' if run.greedy else ' exploring'}"
     return {
         "run": run.name,
-        "solved": f"{run.solved}/{len(run.seeds)}" if run.solvable else None,
-        "steps to solve": result.steps_to_solve.as_steps(run.budget) if run.solvable else None,
-        "speed-up": f"{ratio:.1f}" if run.solvable and ratio and ratio.value else None,
-        "final return": f"{result.final_return:.3g}",
+        "solved": steps and f"{run.solved}/{len(run.seeds)}",
+        "steps to solve": steps and steps.as_steps(run.budget),
+        "speed-up": f"{ratio:.1f}" if ratio and ratio.value else None,
+        "mean return": result.mean_return,
+        "final return": final,
         "s/seed": round(run.seconds, 1),
     }
 
@@ -195,4 +222,6 @@ def _draw(path: Path, runs: list[_Run], curves: list[dict[int, Estimate]]) -> No
                 ylabel="share",
                 ylim=(-0.02, 1.02),
             )
+            for panel in (returns, solved):
+                panel.xaxis.set_major_formatter("{x:,.0f}")
             solved.legend(*returns.get_legend_handles_labels(), fontsize="small", loc="best")

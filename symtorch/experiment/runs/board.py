@@ -1,8 +1,9 @@
 """TensorBoard logs."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from tensorboard.compat.proto.event_pb2 import Event, SessionLog
 from tensorboard.compat.proto.summary_pb2 import Summary
 from torch.utils.tensorboard import SummaryWriter
 from torch.utils.tensorboard.summary import hparams
@@ -11,15 +12,27 @@ from symtorch.experiment.runs.config import ExperimentConfig, dotted
 
 
 class Board(SummaryWriter):
-    """One TensorBoard run, usable as a context manager. Earlier events in its folder are dropped.
+    """One TensorBoard run, usable as a context manager.
 
-    A resumed run logs its history again, so it shows one curve whenever it was cut off.
+    Earlier event files stay, since a TensorBoard that is open would stop at one that vanished. It
+    is told to forget what they hold past `step`, so a resumed run shows one curve.
+
+    Args:
+        step: Where the run goes on from.
+        history: What has been logged up to there, for a folder that has lost its events.
     """
 
-    def __init__(self, path: Path) -> None:
-        for earlier in path.glob("events.out.tfevents.*"):
-            earlier.unlink()
+    def __init__(
+        self, path: Path, step: int = 0, history: Sequence[tuple[int, Mapping[str, float]]] = ()
+    ) -> None:
+        fresh = not any(path.glob("events.out.tfevents.*"))
         super().__init__(str(path), max_queue=1000, flush_secs=5)
+        # TensorBoard takes the first such mark in a run for its start, and format 1 wrote none.
+        for _ in range(2):
+            restart = Event(session_log=SessionLog(status=SessionLog.START))
+            self._get_file_writer().add_event(restart, step + 1 if step and not fresh else 0)
+        for at, scalars in history if fresh else ():
+            self.log(at, scalars)
 
     def log(self, step: int, scalars: Mapping[str, float]) -> None:
         # One event for all of them: writing an event costs more than what it holds.

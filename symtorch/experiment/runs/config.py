@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from copy import deepcopy
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -16,13 +17,19 @@ from symtorch.text import parse_yaml, read_yaml
 MAX_SEEDS = 10_000
 CONFIG_FILE = "config.yaml"
 # Below these, a key may be a name of the user's, whose letter case counts.
-USERS_OWN_KEYS = ("env_kwargs", "symmetry")
+USERS_OWN_KEYS = {"env_kwargs", "symmetry", "kwargs"}
+# These say where, when and whether training executes, and leave what it learns as it is.
+FREE_KEYS = {
+    *("out", "resume", "device", "workers", "launcher", "ray_address", "sweep"),
+    *("checkpoint_seconds", "check", "tolerance"),
+}
 
 
 class ExperimentConfig(Settings):
     """The keys that every kind of experiment has."""
 
     experiment: Word = "dqn"
+    format: Literal[1, 2] = 2  # whose defaults fill the keys that are not given
     seeds: int | list[int] = 1
     out: str | None = None
     resume: bool = False
@@ -64,10 +71,15 @@ class ExperimentConfig(Settings):
 
     @property
     def torch_device(self) -> torch.device:
-        available = self.device != "cpu" and torch.cuda.is_available()
-        if self.device == "cuda" and not available:
+        """`auto` is the CPU, the one device on which training is known to work and be quick."""
+        if self.device == "cuda" and not torch.cuda.is_available():
             raise ValueError("device=cuda, but torch finds no CUDA device here: use device=cpu")
-        return torch.device("cuda" if available else "cpu")
+        return torch.device("cuda" if self.device == "cuda" else "cpu")
+
+
+def is_file(name: str) -> bool:
+    """`Path.is_file` raises for a name that is too long to be one."""
+    return os.path.isfile(os.path.expanduser(name))  # noqa: PTH111, PTH113
 
 
 def load_config(arguments: Sequence[str]) -> ExperimentConfig:
@@ -75,23 +87,61 @@ def load_config(arguments: Sequence[str]) -> ExperimentConfig:
 
     With `resume=true` and no file, the file is the one in the run folder.
     """
-    files = [each for each in arguments if "=" not in each or Path(each).is_file()]
+    files = [each for each in arguments if "=" not in each or is_file(each)]
     if len(files) > 1:
         raise ValueError(f"give one config file, and settings as key=value, not {' '.join(files)}")
     overrides = dict(_parse_override(each) for each in arguments if each not in files)
-    stored = Path(str(overrides.get("out"))).expanduser() / CONFIG_FILE
-    if not files and overrides.get("resume") is True and stored.is_file():
-        files = [str(stored)]
-    return build_config(with_overrides(_read(files[0]) if files else {}, overrides))
+    return config_from(files[0] if files else None, overrides)
+
+
+def config_from(file: str | None, overrides: Mapping[str, Any]) -> ExperimentConfig:
+    if file is None and overrides.get("resume") is True and (stored := _stored_in(overrides)):
+        return stored_config(with_overrides(stored, overrides))
+    values = with_overrides(_read(file) if file else {}, overrides)
+    return _of_format_1(values) or build_config(values)
 
 
 def build_config(values: Mapping[str, Any]) -> ExperimentConfig:
     """Validate nested plain values as the config of the experiment that they name."""
     kind = find_kind(str(values.get("experiment", "dqn")).lower())
+    if values.get("format") == 1:
+        given = {key.lower() for key in dotted(values)}
+        then = getattr(kind, "FORMAT_1_DEFAULTS", {})
+        values = with_overrides(values, {k: v for k, v in then.items() if k not in given})
     try:
         return kind.Config.model_validate(values)
     except ValidationError as error:
         raise ValueError("; ".join(map(_describe, error.errors()[:3]))) from None
+
+
+def stored_config(values: Mapping[str, Any]) -> ExperimentConfig:
+    """The config of a run folder, with the keys that have been added since it was written."""
+    return build_config({"format": 1, **values})
+
+
+def _stored_in(values: Mapping[str, Any]) -> dict[str, Any]:
+    path = f"{values.get('out')}/{CONFIG_FILE}"
+    return _read(str(Path(path).expanduser())) if is_file(path) else {}
+
+
+def _of_format_1(values: Mapping[str, Any]) -> ExperimentConfig | None:
+    """The config that continues a run or a sweep of format 1, if these values name one."""
+    if values.get("out") is not None:
+        stored = _stored_in(values)
+        return stored_config(values) if stored and stored.get("format", 1) == 1 else None
+    # A sweep's own folder is named by a hash of all its keys, to which some have been added.
+    for path in (
+        sorted(Path("runs").glob(f"*-sweep-*/{CONFIG_FILE}")) if values.get("sweep") else ()
+    ):
+        with suppress(ValueError):
+            old, new = stored_config(_read(str(path))), stored_config(values)
+            if old.format == 1 and _same_sweep(old, new):
+                return new.model_copy(update={"out": str(path.parent)})
+    return None
+
+
+def _same_sweep(*configs: ExperimentConfig) -> bool:
+    return len({each.model_dump_json(exclude=FREE_KEYS - {"sweep"}) for each in configs}) == 1
 
 
 def with_overrides(values: Mapping[str, Any], overrides: Mapping[str, Any]) -> dict[str, Any]:
@@ -100,7 +150,7 @@ def with_overrides(values: Mapping[str, Any], overrides: Mapping[str, Any]) -> d
     for key, value in overrides.items():
         first, *rest = key.split(".")
         *path, last = first.lower(), *rest
-        section, own = merged, first.lower() in USERS_OWN_KEYS
+        section, own = merged, USERS_OWN_KEYS & {name.lower() for name in path}
         for name in path:
             if not isinstance(section.get(name), dict):
                 section[name] = {}

@@ -10,19 +10,15 @@ from datetime import datetime
 from pathlib import Path
 from typing import IO, Any
 
-import yaml
-from filelock import FileLock, Timeout
-
-from symtorch.experiment.runs.config import CONFIG_FILE, ExperimentConfig, dotted
-from symtorch.text import parse_yaml, read_yaml
+from symtorch.experiment.runs.config import CONFIG_FILE
+from symtorch.experiment.runs.history import curve_summary
+from symtorch.text import read_yaml
 
 SUMMARY_FILE = "summary.json"
 LOCK_FILE = ".lock"
-# These say where, when and whether training executes, and leave what it learns as it is.
-FREE_KEYS = {
-    *("out", "resume", "device", "workers", "launcher", "ray_address", "sweep"),
-    *("checkpoint_seconds", "check", "tolerance"),
-}
+RESULT_FILE = "result.json"
+NOTES_FILE = "notes.json"
+DISCOVERED_FILE = "symmetry.yaml"
 
 
 @contextmanager
@@ -80,87 +76,48 @@ class RunFolder:
     def read_summary(self) -> dict[str, Any]:
         if not self.finished:
             raise ValueError(f"{self.path} has not finished: continue it with resume=true")
-        return json.loads((self.path / SUMMARY_FILE).read_bytes())
+        return _read_json(self.path / SUMMARY_FILE)
+
+    def steps_done(self, seed: int) -> int:
+        """The steps of a seed's result, or 0 if it has none."""
+        path = self.path / f"seed_{seed}" / RESULT_FILE
+        return _read_json(path)["env_steps"] if path.is_file() else 0
+
+    def read_result(self, seed: int, threshold: float | None) -> dict[str, Any]:
+        return with_todays_keys(_read_json(self.seed(seed) / RESULT_FILE), threshold)
+
+    def notes(self) -> dict[str, Any]:
+        """What a resumed run must know, besides its config."""
+        return _read_json(path) if (path := self.path / NOTES_FILE).is_file() else {}
+
+    def note(self, **facts: Any) -> None:
+        write_json(self.path / NOTES_FILE, self.notes() | facts)
 
 
-@contextmanager
-def claim_folder(config: ExperimentConfig) -> Iterator[RunFolder]:
-    """Hold the config's run folder against other processes. It must be new, or be resumed."""
-    if config.resume and config.out is None and not config.sweep:
-        raise ValueError("resume=true needs out=FOLDER, the run to continue")
-    folder = RunFolder(config.out or _default_folder(config))
-    check_reuse(folder, config)
-    folder.path.mkdir(parents=True, exist_ok=True)
+def with_todays_keys(result: dict[str, Any], threshold: float | None) -> dict[str, Any]:
+    """A seed's result; in format 1, `steps_to_solve` was the first evaluation that solved."""
+    if "first_solved" in result:
+        return result
+    return result | curve_summary(result["evaluations"], threshold)
+
+
+def _read_json(path: Path) -> Any:
     try:
-        held = FileLock(folder.path / LOCK_FILE).acquire(blocking=False)
-    except Timeout:
-        raise ValueError(f"another process is writing {folder.path}") from None
-    with held:
-        if check_reuse(folder, config):
-            (folder.path / SUMMARY_FILE).unlink(missing_ok=True)
-        values = config.model_dump() | {"out": None, "resume": False}
-        with atomic_write(folder.path / CONFIG_FILE) as file:
-            yaml.safe_dump(values, file, encoding="utf-8", sort_keys=False, allow_unicode=True)
-        try:
-            yield folder
-        except Exception:
-            # A run that was refused before it began must not block its corrected self.
-            if _holds_only(folder, LOCK_FILE, CONFIG_FILE):
-                (folder.path / CONFIG_FILE).unlink()
-                (folder.path / LOCK_FILE).unlink(missing_ok=True)
-                folder.path.rmdir()
-            raise
-
-
-def check_reuse(folder: RunFolder, config: ExperimentConfig) -> bool:
-    """Refuse a folder that this config may not write, and say whether it adds work there."""
-    if not folder.path.exists() or _holds_only(folder, LOCK_FILE, f"{CONFIG_FILE}.partial"):
-        return True
-    if not (config.resume or config.sweep):
-        raise ValueError(f"{folder.path} exists: choose another `out`, or add resume=true")
-    stored = folder.read_config()
-    if bool(stored.get("sweep")) != bool(config.sweep):
-        raise ValueError(
-            f"{folder.path} holds {'one run' if config.sweep else 'a sweep'}: choose another `out`"
-        )
-    old, new = (
-        dotted({key: value for key, value in values.items() if key not in FREE_KEYS})
-        for values in (stored, parse_yaml(yaml.safe_dump(config.model_dump()), "the config"))
-    )
-    changed = [key for key in old | new if old.get(key) != new.get(key)]
-    refused = [
-        f"{key} was {old.get(key)} and is now {new.get(key)}"
-        for key in changed
-        if not (key == "steps" and new.get(key, 0) > old.get(key, 0))
-    ]
-    if refused:
-        raise ValueError(f"cannot continue {folder.path} with another config: {'; '.join(refused)}")
-    return bool(changed or config.sweep)
+        return json.loads(path.read_bytes())
+    except ValueError as error:
+        raise ValueError(f"{path} is damaged, and was left as it is: {error}") from None
 
 
 def short_hash(text: str) -> str:
     return hashlib.sha256(text.encode()).hexdigest()[:8]
 
 
-def _holds_only(folder: RunFolder, *names: str) -> bool:
-    return all(each.name in names for each in folder.path.iterdir())
-
-
-def _default_folder(config: ExperimentConfig) -> Path:
-    """A new folder for a run; for a sweep, the same folder each time, so that it is continued."""
-    name = str(getattr(config, "env", config.experiment))
-    if not config.sweep:
-        return new_folder(name)
-    settings = config.model_dump_json(exclude=FREE_KEYS - {"sweep"})
-    return Path("runs", f"{_slug(name)}-sweep-{short_hash(settings)}")
-
-
 def new_folder(name: str) -> Path:
     """An unused path in `runs/`, from a name and the time."""
-    stem = f"{_slug(name)}-{datetime.now():%Y%m%d-%H%M%S}"
+    stem = f"{slug(name)}-{datetime.now():%Y%m%d-%H%M%S}"
     paths = (Path("runs", f"{stem}-{n}" if n > 1 else stem) for n in itertools.count(1))
     return next(path for path in paths if not path.exists())
 
 
-def _slug(name: str) -> str:
+def slug(name: str) -> str:
     return "".join(each if each.isalnum() else "-" for each in name.lower())

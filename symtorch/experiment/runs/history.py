@@ -1,10 +1,13 @@
 """What a seed's run has shown so far."""
 
+import math
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from statistics import fmean
 from typing import Any
 
 RETURNS_KEPT = 10
+FIRST_CHECK = 1000
 
 
 @dataclass
@@ -14,27 +17,32 @@ class History:
     scalars: list[tuple[int, dict[str, float]]] = field(default_factory=list)
     latest_returns: list[float] = field(default_factory=list)
     best_policy: dict[str, Any] | None = None
-    best_return: float = float("-inf")
+    best_score: float = -math.inf
     train_seconds: float = 0.0
-    seconds_per_seed: float = 0.0
-    next_check: int = 1000
+    next_check: int = FIRST_CHECK
+    checked_rewards: tuple[float, float] | None = None  # the least and the greatest
+    check: dict[str, str] | None = None  # the latest verdict on the symmetry, and its cause
+    dropped_at: int | None = None  # the step at which a discovered symmetry was given up
 
-    @property
-    def evaluations(self) -> list[tuple[int, float]]:
-        return [(step, row["eval/return"]) for step, row in self.scalars if "eval/return" in row]
+    def curve(self, tag: str) -> list[tuple[int, float]]:
+        return [(step, row[tag]) for step, row in self.scalars if tag in row]
 
     def add_returns(self, returns: list[float]) -> None:
         self.latest_returns = [*self.latest_returns, *returns][-RETURNS_KEPT:]
 
-    def summary(self, threshold: float | None) -> dict[str, Any]:
-        evaluations = self.evaluations
-        solved = (step for step, mean in evaluations if threshold is not None and mean >= threshold)
-        in_training = fmean(self.latest_returns) if self.latest_returns else None
-        return {
-            "steps_to_solve": next(solved, None),
-            "final_return": evaluations[-1][1] if evaluations else in_training,
-            "best_return": self.best_return if evaluations else None,
-            "train_seconds": round(self.train_seconds, 3),
-            "seconds_per_seed": round(self.seconds_per_seed, 3),
-            "evaluations": evaluations,
-        }
+
+def curve_summary(
+    evaluations: Sequence[Sequence[float]], threshold: float | None, confirmed: bool = True
+) -> dict[str, Any]:
+    """When a seed first solved its task, and from when it stayed solved, by `(step, score)`."""
+    first = kept = None
+    surplus = 0.0
+    for step, score in reversed(evaluations if threshold is not None else ()):
+        surplus += score - threshold  # type: ignore[operator]
+        if score >= threshold:  # type: ignore[operator]
+            first, kept = step, step if surplus >= -1e-9 else kept
+    return {
+        "steps_to_solve": kept if confirmed else None,
+        "first_solved": first,
+        "mean_return": fmean(score for _, score in evaluations) if evaluations else None,
+    }

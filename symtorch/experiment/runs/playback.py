@@ -3,62 +3,76 @@
 import itertools
 from collections.abc import Callable
 from contextlib import closing
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import torch
 from gymnasium import Env
 from gymnasium.error import DependencyNotInstalled
 from PIL import Image
 
-from symtorch.dqn.actors import SEED_LIMIT
-from symtorch.dqn.evaluation import Evaluator
-from symtorch.experiment.dqn.config import DQNConfig
+from symtorch.experiment.runs import storage
+from symtorch.experiment.runs.config import stored_config
 from symtorch.experiment.runs.folder import RunFolder, atomic_write
-from symtorch.experiment.runs.storage import load_policy, policy_files
-from symtorch.experiment.runs.task import DISCOVERED_FILE, find_symmetry, make_env
+from symtorch.experiment.runs.policies import policy_files, policy_from
+from symtorch.experiment.runs.task import find_symmetry
 from symtorch.experiment.studies.statistics import mean_of
 from symtorch.integrations.gymnasium import MirrorEnv
-from symtorch.symmetry import NoKnownSymmetry
+from symtorch.rl.episode import Ongoing
+from symtorch.rl.evaluation import Evaluator, fresh_seeds, returns_of
+from symtorch.rl.normalisers import normalisers
+from symtorch.rl.policy import Policy
+from symtorch.symmetry import NoKnownSymmetry, Spaces
 
 MOST_FRAMES = 1000
+MIRRORS_DRAWN = 16
+
+Wrap = Callable[[Env[Any, Any]], Env[Any, Any]]
+
+
+def policy_in_run(file: Path) -> Policy:
+    """A saved policy. For a user's own module, the class that the config names is imported."""
+    record = storage.load(file, "policy")
+    return policy_from(record, named=_config_of(file).own_module if "module" in record else None)
 
 
 def evaluate_run(path: Path, episodes: int, seed: int) -> list[dict[str, Any]]:
     """For each seed's policy, its return on the task, and on the task seen through the group."""
     if episodes < 1 or seed < 0:
         raise ValueError("--episodes must be at least 1, and --seed at least 0")
-    files = policy_files(path)
+    files, seeds = policy_files(path), fresh_seeds(episodes, seed)
     config = _config_of(files[0])
-    tasks = {"return": partial(make_env, config.env, **config.env_kwargs)}
-    tasks |= _mirrored(config, tasks["return"], _folder_of(files[0]))
-    # Training draws its episodes' seeds from below the limit, so these are new.
-    reset_seeds = SEED_LIMIT + np.random.default_rng(seed).integers(SEED_LIMIT, size=(1, episodes))
-    rows: list[dict[str, Any]] = [
-        {"seed": file.parent.name.removeprefix("seed_")} for file in files
-    ]
-    policies = [load_policy(file) for file in files]
-    for name, make in tasks.items():
-        with closing(Evaluator(make)) as evaluator:
-            for row, policy in zip(rows, policies, strict=True):
-                (returns,) = evaluator.returns(policy, reset_seeds)
-                row[name] = f"{mean_of(returns):.4g}"
+    views: dict[str, Wrap] = {"return": lambda env: env} | _mirrored(config, _folder_of(files[0]))
+    rows = []
+    with closing(Evaluator(lambda: config.make_env(evaluation=True))) as evaluator:
+        for file in files:
+            policy, row = policy_in_run(file), {"seed": file.parent.name.removeprefix("seed_")}
+            limits = config.eval.max_steps, policy.record.get("longest_episode", 0)
+            for name, view in views.items():
+                played = evaluator.play(
+                    policy.choose,
+                    seeds,
+                    *limits,
+                    lambda env: view(policy.prepare(env)),  # noqa: B023
+                )
+                row[name] = str(mean_of(returns_of(played)))
+            rows.append(row)
     return rows
 
 
 def record_gif(path: Path, gif: Path, seed: int) -> None:
     """Record the first seed's policy for one episode, or for its first `MOST_FRAMES` steps."""
     file = policy_files(path)[0]
-    config, policy = _config_of(file), load_policy(file)
-    with closing(make_env(config.env, **config.env_kwargs | {"render_mode": "rgb_array"})) as env:
-        obs, _ = env.reset(seed=seed)
+    config, policy = _config_of(file), policy_in_run(file)
+    with closing(policy.prepare(config.make_env(evaluation=True, render_mode="rgb_array"))) as env:
+        episode = Ongoing(Spaces.of(env))
+        episode.begin(*env.reset(seed=seed))
         frames = [_frame(env)]
-        for _ in range(MOST_FRAMES):
-            obs, _, terminated, truncated, _ = env.step(int(policy(obs)))
+        while not episode.over and len(frames) <= MOST_FRAMES:
+            (action,) = policy.choose([episode])
+            episode.advance(action, *env.step(action))
             frames.append(_frame(env))
-            if terminated or truncated:
-                break
         milliseconds = max(20, round(1000 / env.metadata.get("render_fps", 30)))
     with atomic_write(gif) as out:
         frames[0].save(
@@ -81,21 +95,20 @@ def _folder_of(policy_file: Path) -> RunFolder:
     return RunFolder(policy_file.absolute().parents[1])
 
 
-def _config_of(policy_file: Path) -> DQNConfig:
-    return DQNConfig.model_validate(_folder_of(policy_file).read_config())
+def _config_of(policy_file: Path) -> Any:
+    return stored_config(_folder_of(policy_file).read_config())
 
 
-def _mirrored(
-    config: DQNConfig, make: Callable[[], Env[Any, Any]], folder: RunFolder
-) -> dict[str, Any]:
-    if config.symmetry == "discover":
-        config = config.model_copy(update={"symmetry": folder.path / DISCOVERED_FILE})
-    with closing(make()) as env:
+def _mirrored(config: Any, folder: RunFolder) -> dict[str, Wrap]:
+    if config.symmetry == "orbits":
+        return {}
+    with closing(config.make_env()) as env:
         try:
             symmetry = find_symmetry(config, env, folder)
         except NoKnownSymmetry:
             return {}
-    if symmetry.order in (None, 1):
+    if symmetry.order == 1 or normalisers(env):
         return {}
-    elements = itertools.cycle(range(1, symmetry.order or 0))
-    return {"mirrored return": lambda: MirrorEnv(make(), symmetry, next(elements))}
+    drawn = symmetry.draw((MIRRORS_DRAWN,), torch.Generator().manual_seed(0))
+    elements = itertools.cycle(symmetry.elements()[1:] if symmetry.can_list else drawn)
+    return {"mirrored return": lambda env: MirrorEnv(env, symmetry, next(elements))}

@@ -1,31 +1,35 @@
 """The environment and the symmetry that a config names."""
 
 import copy
-import shlex
+import math
 from importlib import import_module
-from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import gymnasium
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveInt, field_validator
 
-from symtorch.diagnose import DiscoveredSymmetry, discover
+from symtorch.diagnose import discover
 from symtorch.diagnose.verification import STEPS
 from symtorch.experiment.reports.output import progress_bar, say
-from symtorch.experiment.runs.config import ExperimentConfig
-from symtorch.experiment.runs.folder import RunFolder, atomic_write
+from symtorch.experiment.runs.config import ExperimentConfig, is_file
+from symtorch.experiment.runs.entry_points import EntryPoint
+from symtorch.experiment.runs.folder import DISCOVERED_FILE, RunFolder, atomic_write
 from symtorch.settings import Settings
 from symtorch.symmetry import NoKnownSymmetry, Symmetry, known_symmetry, load_symmetry
 from symtorch.text import read_yaml
 
 SYMMETRY_WORDS = ("auto", "discover", "orbits")
-DISCOVERED_FILE = "symmetry.yaml"
+Wrappers = Annotated[list[EntryPoint], Field(max_length=64)]
 
 
 class EvalSettings(Settings):
     every: NonNegativeInt = 1000
     episodes: PositiveInt = 10
     threshold: float | None = None
+    max_steps: PositiveInt | None = None
+    env: str | None = None
+    env_kwargs: dict[str, Any] | None = None
+    wrappers: Wrappers | None = None
 
     def threshold_for(self, env: gymnasium.Env[Any, Any]) -> float | None:
         """The return that counts as solved: the user's, or else the task's."""
@@ -37,9 +41,20 @@ class TaskConfig(ExperimentConfig):
 
     env: str = "CartPole-v1"
     env_kwargs: dict[str, Any] = Field(default_factory=dict)
+    wrappers: Wrappers = Field(default_factory=list)
     symmetry: str | dict[str, Any] = "auto"
     check: bool = True
     tolerance: NonNegativeFloat | None = None
+    eval: EvalSettings = Field(default_factory=EvalSettings)
+
+    def make_env(self, evaluation: bool = False, **kwargs: Any) -> gymnasium.Env[Any, Any]:
+        """The environment to train on; for `evaluation`, with the keys under `eval` put first."""
+        own = self.eval if evaluation else EvalSettings()
+        shared = self.env_kwargs if own.env in (None, self.env) else {}
+        env = make_env(own.env or self.env, **shared | (own.env_kwargs or {}) | kwargs)
+        for wrapper in self.wrappers if own.wrappers is None else own.wrappers:
+            env = wrapper.build(gymnasium.Wrapper, env)
+        return env
 
     @field_validator("symmetry", mode="before")
     @classmethod
@@ -49,9 +64,9 @@ class TaskConfig(ExperimentConfig):
             return symmetry
         if symmetry.lower() in SYMMETRY_WORDS:
             return symmetry.lower()
-        if not Path(symmetry).is_file():
+        if not is_file(symmetry):
             raise ValueError(
-                f"there is no file {symmetry}, nor is it one of {', '.join(SYMMETRY_WORDS)}. "
+                f"there is no file {symmetry:.200}, nor is it one of {', '.join(SYMMETRY_WORDS)}. "
                 "To train without a symmetry, use method=none"
             )
         if not isinstance(declared := read_yaml(symmetry), dict):
@@ -77,11 +92,15 @@ def make_env(env_id: str, **kwargs: Any) -> gymnasium.Env[Any, Any]:
 
 
 def _register_family(env_id: str) -> None:
-    """MinAtar and MiniGrid do not register their ids until they are asked to."""
+    """ALE, MinAtar, MiniGrid and highway-env do not register their ids until they are asked to."""
     if env_id in gymnasium.registry:
         return
     if env_id.startswith(("MiniGrid-", "BabyAI-")):
         import_module("minigrid")
+    elif env_id.startswith("ALE/") or "NoFrameskip-v" in env_id:
+        import_module("ale_py")
+    elif env_id.startswith(("highway-", "merge-", "roundabout-", "intersection-")):
+        import_module("highway_env")
     elif env_id.startswith("MinAtar/") and "MinAtar/Breakout-v1" not in gymnasium.registry:
         import_module("minatar.gym").register_envs()
 
@@ -100,16 +119,12 @@ def _without_text(env: gymnasium.Env[Any, Any]) -> gymnasium.Env[Any, Any]:
 def find_symmetry(config: TaskConfig, env: gymnasium.Env[Any, Any], folder: RunFolder) -> Symmetry:
     """The symmetry that `config.symmetry` names; `auto` may raise `NoKnownSymmetry`.
 
-    `discover` steps `env`, with a fixed seed, so a resumed run finds the same group again. It is
-    written to the folder.
+    What `discover` finds is written to the folder, and a resumed run reads it from there.
     """
     if config.symmetry == "discover":
-        with progress_bar("discovering", STEPS) as show:
-            found = discover(env, progress=show)
-        with atomic_write(folder.path / DISCOVERED_FILE) as file:
-            file.write(found.to_yaml().encode())
-        say(f"Discovered a group of order {found.order} in {found.steps:,} steps")
-        return found
+        if not (path := folder.path / DISCOVERED_FILE).is_file():
+            _discover(env, folder)
+        return load_symmetry(path, env)
     if config.symmetry == "orbits":
         raise ValueError("symmetry=orbits gives orbits of table entries, for experiment=tabular")
     return known_symmetry(env) if config.symmetry == "auto" else load_symmetry(config.symmetry, env)
@@ -135,11 +150,24 @@ def symmetry_for(
     return symmetry
 
 
-def announce(config: TaskConfig, folder: RunFolder, details: str) -> None:
-    say(f"{config.env}: {details}")
-    say(f"Watch with: tensorboard --logdir {shlex.quote(str(folder.path))}")
+def describe_group(symmetry: Symmetry | None, method: str) -> str:
+    if symmetry is None or method == "none":
+        return ""
+    return f", with a group of order {order_in_words(symmetry.order)}"
 
 
-def discovery_steps(symmetry: Symmetry | None) -> int:
-    """The environment steps that finding this symmetry took, which a run's summary reports."""
-    return symmetry.steps if isinstance(symmetry, DiscoveredSymmetry) else 0
+def order_in_words(order: int | None) -> str:
+    if order is None:
+        return "infinity"
+    return f"{order:,}" if order < 10**15 else f"10^{math.log10(order):.1f}"
+
+
+def _discover(env: gymnasium.Env[Any, Any], folder: RunFolder) -> None:
+    with progress_bar("discovering", STEPS) as show:
+        found = discover(env, progress=show)
+    folder.note(discovery_steps=found.steps)
+    with atomic_write(folder.path / DISCOVERED_FILE) as file:
+        file.write(found.to_yaml().encode())
+    say(f"Discovered a group of order {order_in_words(found.order)} in {found.steps:,} steps")
+    for caveat in found.caveats:
+        say(caveat)

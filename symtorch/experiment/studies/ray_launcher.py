@@ -8,10 +8,13 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+import torch
+
 from symtorch.experiment.runs.config import CONFIG_FILE, ExperimentConfig
 from symtorch.experiment.runs.folder import LOCK_FILE, SUMMARY_FILE, atomic_write
 
 RETRIES = 3
+HOME_VARIABLE = "USERPROFILE" if os.name == "nt" else "HOME"  # what `expanduser` reads
 Files = dict[str, bytes]
 
 
@@ -24,8 +27,6 @@ def run_on_ray(
     """Call `run` on each config, and return the error of each that failed, by its position."""
     errors: dict[int, BaseException] = {}
     with _cluster(sweep) as ray:
-        if sweep.device == "cuda" and not ray.cluster_resources().get("GPU"):
-            raise ValueError("device=cuda, but the Ray cluster has no GPU")
         task = ray.remote(_work).options(max_retries=RETRIES, num_gpus=int(sweep.device == "cuda"))
         folders = [Path(str(each.out)) for each in configs]
         pending = {task.remote(run, each, _read(folders[i])): i for i, each in enumerate(configs)}
@@ -56,7 +57,7 @@ def _cluster(sweep: ExperimentConfig) -> Iterator[Any]:
     with TemporaryDirectory(prefix="symtorch-") as scratch:
         try:
             if sweep.ray_address is None:
-                _start_locally(ray, sweep.cores, Path(scratch))
+                _start_locally(ray, sweep, Path(scratch))
             else:
                 ray.init(sweep.ray_address)
             yield ray
@@ -64,24 +65,27 @@ def _cluster(sweep: ExperimentConfig) -> Iterator[Any]:
             ray.shutdown()
 
 
-def _start_locally(ray: Any, cores: int, scratch: Path) -> None:
+def _start_locally(ray: Any, sweep: ExperimentConfig, scratch: Path) -> None:
+    # Ray counts GPUs through NVIDIA's own library, and may miss those that torch can use.
+    gpus = torch.cuda.device_count() if sweep.torch_device.type == "cuda" else 0
     # Even with usage reports off, Ray asks the clouds' metadata servers where it runs, unless its
     # home holds this file. So its daemons get a home that does, and the workers get the real one.
     (scratch / "ray_bootstrap_config.yaml").write_text("{}")
-    home = str(Path.home())
-    os.environ.update(HOME=str(scratch), PYTHONUSERBASE=site.getuserbase())
+    home = {HOME_VARIABLE: str(Path.home())}
+    os.environ.update({HOME_VARIABLE: str(scratch), "PYTHONUSERBASE": site.getuserbase()})
     token = os.environ.get("RAY_AUTH_TOKEN_PATH", str(scratch / ".ray" / "auth_token"))
     try:
         ray.init(
             "local",
-            num_cpus=cores,
+            num_cpus=sweep.cores,
+            num_gpus=gpus,
             include_dashboard=False,
             logging_level="warning",
-            runtime_env={"env_vars": {"HOME": home, "RAY_AUTH_TOKEN_PATH": token}},
+            runtime_env={"env_vars": {**home, "RAY_AUTH_TOKEN_PATH": token}},
             _node_ip_address="127.0.0.1",
         )
     finally:
-        os.environ["HOME"] = home
+        os.environ.update(home)
 
 
 def _work(
@@ -105,8 +109,7 @@ def _write(folder: Path, files: Files) -> None:
     """Bring a run folder up to date; the summary goes last, since it marks the run as done."""
     if not files:
         return
-    for stale in [folder / SUMMARY_FILE, *folder.rglob("events.out.tfevents.*")]:
-        stale.unlink(missing_ok=True)
+    (folder / SUMMARY_FILE).unlink(missing_ok=True)
     for name in sorted(files, key=lambda name: (name == SUMMARY_FILE, name != CONFIG_FILE)):
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         with atomic_write(folder / name) as file:

@@ -9,17 +9,27 @@ import numpy as np
 RESAMPLES = 4000
 
 
+def readable(number: float, digits: int = 4) -> str:
+    """To so many significant digits, and in full from there on: 0.1235, 475.2, 1,000."""
+    whole = 999.5 <= abs(number) < 1e15
+    return f"{number:,.0f}" if whole else f"{number:.{digits}g}"
+
+
 class Estimate(NamedTuple):
     value: float
     low: float
     high: float
 
     def __format__(self, spec: str) -> str:
-        return f"{self.value:{spec}} [{self.low:{spec}}, {self.high:{spec}}]"
+        value, low, high = (format(x, spec) if spec else readable(x) for x in self)
+        return f"{value} [{low}, {high}]"
+
+    def __str__(self) -> str:
+        return format(self)
 
     def as_steps(self, budget: int) -> str:
         """In whole steps, where infinity stands for more than the budget."""
-        return f"{self:.0f}".replace("inf", f">{budget}")
+        return f"{self:,.0f}".replace("inf", f">{budget:,}")
 
 
 def interquartile_mean(values: np.ndarray) -> np.ndarray:

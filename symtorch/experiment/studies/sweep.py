@@ -8,12 +8,15 @@ from typing import Any
 
 from symtorch.experiment.kinds import find_kind
 from symtorch.experiment.reports.output import console, progress_bar, say
-from symtorch.experiment.runs.config import ExperimentConfig, build_config, with_overrides
-from symtorch.experiment.runs.folder import (
+from symtorch.experiment.runs.claim import check_reuse, claim_folder
+from symtorch.experiment.runs.config import (
     FREE_KEYS,
+    ExperimentConfig,
+    build_config,
+    with_overrides,
+)
+from symtorch.experiment.runs.folder import (
     RunFolder,
-    check_reuse,
-    claim_folder,
     short_hash,
 )
 from symtorch.experiment.studies.jobs import run_jobs
@@ -26,7 +29,7 @@ def plan_runs(config: ExperimentConfig, sweep_folder: Path) -> list[ExperimentCo
     """The config of each run of a sweep, all checked before any starts."""
     if (count := math.prod(map(len, config.sweep.values()))) > MAX_RUNS:
         raise ValueError(f"the sweep has {count:,} runs, past the limit of {MAX_RUNS:,}")
-    if fixed := sorted(set(config.sweep) & {*FREE_KEYS, "experiment"}):
+    if fixed := sorted(set(config.sweep) & {*FREE_KEYS, "experiment", "format"}):
         raise ValueError(f"sweep: {', '.join(fixed)} cannot vary within a sweep")
     base = config.model_dump(exclude={"sweep", "launcher", "ray_address"})
     runs = {}

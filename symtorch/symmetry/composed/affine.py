@@ -4,26 +4,36 @@ A matrix has a row and a column more than there are entries; its last column hol
 """
 
 from collections.abc import Iterable
+from importlib import import_module
 from itertools import pairwise
-from typing import TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 from gymnasium.spaces import flatdim
-from scipy import sparse
 
 from symtorch.symmetry.finite import JointMap
 from symtorch.symmetry.maps import LeafMap, Matrix, SignedPermutation
 from symtorch.symmetry.spaces import Spaces, SymmetryError, leaves
 
-Affine: TypeAlias = sparse.csr_array
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
+Affine: TypeAlias = "csr_array"
 ROUNDING = 1e-6
+
+
+def sparse() -> Any:
+    """SciPy loads on first use, since a finite group has no need of it."""
+    return import_module("scipy.sparse")
 
 
 def affine(size: int, rows: np.ndarray, columns: np.ndarray, values: np.ndarray | float) -> Affine:
     """The matrix with these values, which broadcast against their rows and columns."""
     at_row, at_column, data = (np.ravel(x) for x in np.broadcast_arrays(rows, columns, values))
     kept = np.abs(data) > 1e-12
-    return Affine((data[kept].astype(float), (at_row[kept], at_column[kept])), (size + 1, size + 1))
+    return sparse().csr_array(
+        (data[kept].astype(float), (at_row[kept], at_column[kept])), (size + 1, size + 1)
+    )
 
 
 def taking(source: np.ndarray) -> Affine:
@@ -50,8 +60,8 @@ def entry_name(spaces: Spaces, entry: int) -> str:
 def from_joint(joint: JointMap) -> Affine:
     parts = [*joint.obs, *joint.action]
     offset = np.concatenate([part.offset for part in parts])
-    linear = sparse.block_diag([*map(_linear, parts), np.ones((1, 1))], "csr")
-    return Affine(linear) + affine(
+    linear = sparse().block_diag([*map(_linear, parts), np.ones((1, 1))], "csr")
+    return sparse().csr_array(linear) + affine(
         len(offset), np.arange(len(offset)), np.array(len(offset)), offset
     )
 
@@ -69,12 +79,12 @@ def to_joint(matrix: Affine, spaces: Spaces) -> JointMap:
 
 def _linear(part: LeafMap) -> Affine:
     if isinstance(part, Matrix):
-        return Affine(np.where(np.abs(part.matrix) > 1e-12, part.matrix, 0))
-    return Affine((part.sign, (np.arange(len(part.source)), part.source)))
+        return sparse().csr_array(np.where(np.abs(part.matrix) > 1e-12, part.matrix, 0))
+    return sparse().csr_array((part.sign, (np.arange(len(part.source)), part.source)))
 
 
 def _leaf_map(block: Affine, offset: np.ndarray) -> LeafMap:
-    block = Affine(block.multiply(abs(block) > 1e-9))
+    block = sparse().csr_array(block.multiply(abs(block) > 1e-9))
     block.eliminate_zeros()
     if not np.diff(block.indptr).all():
         raise SymmetryError("a generator exchanges parts that no longer match")
@@ -85,8 +95,8 @@ def _leaf_map(block: Affine, offset: np.ndarray) -> LeafMap:
 
 def linked(size: int, maps: Iterable[Affine]) -> np.ndarray:
     """A label for each entry, which is shared by those that the maps exchange or mix."""
-    links = sum((abs(each) for each in maps), Affine((size + 1, size + 1)))
-    return sparse.csgraph.connected_components(links[:size, :size], directed=False)[1]
+    links = sum((abs(each) for each in maps), sparse().csr_array((size + 1, size + 1)))
+    return sparse().csgraph.connected_components(links[:size, :size], directed=False)[1]
 
 
 def moved(size: int, maps: Iterable[Affine]) -> np.ndarray:

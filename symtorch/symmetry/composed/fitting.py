@@ -9,7 +9,14 @@ from itertools import combinations, product
 
 import numpy as np
 
-from symtorch.symmetry.composed.affine import ROUNDING, Affine, entry_name, from_joint, to_joint
+from symtorch.symmetry.composed.affine import (
+    ROUNDING,
+    Affine,
+    entry_name,
+    from_joint,
+    sparse,
+    to_joint,
+)
 from symtorch.symmetry.composed.factors import Factor, Rows, Shift
 from symtorch.symmetry.composed.turns import Turn
 from symtorch.symmetry.finite import JointMap
@@ -124,7 +131,7 @@ class _Span:
     def remainder(self, matrix: Affine) -> Affine:
         """What is left of `matrix` beyond the nearest combination."""
         nearest = self.solver @ self._read(matrix) @ self.values
-        return matrix - Affine((nearest, self.cells), matrix.shape)
+        return matrix - sparse().csr_array((nearest, self.cells), matrix.shape)
 
     def _read(self, matrix: Affine) -> np.ndarray:
         return matrix[self.cells] if len(self.cells[0]) else np.zeros(0)

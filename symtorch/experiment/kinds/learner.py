@@ -1,0 +1,44 @@
+"""A user's own `Learner`, with replay, symmetric minibatches, TensorBoard and resuming."""
+
+from contextlib import closing
+from typing import Annotated, Literal
+
+from symtorch.experiment.reports.comparison import compare as compare
+from symtorch.experiment.runs.entry_points import EntryPoint
+from symtorch.experiment.runs.folder import RunFolder
+from symtorch.experiment.runs.recipe import ReplayConfig, ReplayRecipe, build_module
+from symtorch.experiment.runs.task import describe_group, symmetry_for
+from symtorch.experiment.runs.training import train_run
+from symtorch.rl import Agent, Learner, ReplayAgent
+from symtorch.settings import AnyCase
+
+
+class Config(ReplayConfig):
+    """docs/learners.md describes each key."""
+
+    learner: EntryPoint
+    method: Annotated[Literal["auto", "none", "random", "orbit"], AnyCase] = "auto"
+
+    @property
+    def own_module(self) -> EntryPoint:
+        return self.learner
+
+
+class LearnerRecipe(ReplayRecipe):
+    def agent(self, seed: int, symmetric: bool = True) -> Agent:
+        symmetry, method = (self.symmetry, self.method) if symmetric else (None, "none")
+        device = self.config.torch_device
+
+        def build() -> Learner:
+            return build_module(self.config.learner, self.spaces, self.symmetry, Learner).to(device)
+
+        return ReplayAgent(self.envs(), build, self.settings, symmetry, method, seed, device)
+
+
+def run(config: Config, folder: RunFolder) -> None:
+    with closing(config.make_env()) as env:
+        symmetry = symmetry_for(config, config.method, env, folder)
+        if config.method == "auto" and symmetry and symmetry.order != 1:
+            config = config.model_copy(update={"method": "random"})
+        recipe = LearnerRecipe(config, symmetry, env)
+    train_run(recipe, folder, describe_group(symmetry, recipe.method))

@@ -1,0 +1,69 @@
+"""Testing a run's symmetry: before it trains, and on the transitions that it collects."""
+
+from contextlib import closing
+from typing import Any
+
+from symtorch.diagnose import Monitor, Report, verify
+from symtorch.experiment.runs.history import History
+from symtorch.experiment.runs.task import TaskConfig
+from symtorch.rl.replay import Replay
+from symtorch.symmetry import Symmetry, SymmetryError
+
+STEPS_AT_THE_START, SECONDS_AT_THE_START = 10_000, 3
+FEWEST_ROWS, MOST_ROWS, MOST_BYTES = 64, 32_768, 2**28
+VERDICTS = {"fails": -1.0, "inconclusive": 0.0, "holds": 1.0}
+
+
+def outcome(report: Report) -> dict[str, str]:
+    return {"verdict": report.verdict, "cause": report.cause}
+
+
+def check_at_the_start(config: TaskConfig, symmetry: Symmetry) -> Report:
+    with closing(config.make_env()) as env:
+        report = verify(env, symmetry, steps=STEPS_AT_THE_START, seconds=SECONDS_AT_THE_START)
+    if report.verdict == "fails":
+        raise SymmetryError(
+            f"the symmetry fails, so nothing was trained.\n{report}\n"
+            "Correct the symmetry; or, if it is nearly exact, add tolerance=NUMBER."
+        )
+    return report
+
+
+def check_if_due(symmetry: Symmetry, replay: Replay, history: History, last: bool) -> Report | None:
+    """Test at each doubling of the steps, at the end, and when a far larger reward appears."""
+    if len(replay) < FEWEST_ROWS:
+        return None
+    rewards = replay.columns["reward"][replay.newest(MOST_ROWS)]
+    low, high = history.checked_rewards or (-float("inf"), float("inf"))
+    least, greatest, span = float(rewards.min()), float(rewards.max()), high - low
+    if not (
+        last or replay.added >= history.next_check or least < low - span or greatest > high + span
+    ):
+        return None
+    rows = min(MOST_ROWS, MOST_BYTES // replay.observation_bytes)
+    report = Monitor(symmetry).check(replay.recent(rows))
+    history.check = outcome(report)
+    if history.checked_rewards:
+        least, greatest = min(least, low), max(greatest, high)
+    history.checked_rewards = least, greatest
+    while history.next_check <= replay.added:
+        history.next_check *= 2
+    if report.verdict == "fails":
+        history.next_check = replay.added  # Left due, so that resuming tests it before it trains.
+    return report
+
+
+def scalars_of(report: Report) -> dict[str, float]:
+    """An inconclusive check has measured no violation."""
+    measured = {} if report.verdict == "inconclusive" else {"symmetry/violation": report.violation}
+    return measured | {"symmetry/verdict": VERDICTS[report.verdict]}
+
+
+def overall(at_the_start: dict[str, str] | None, seeds: list[dict[str, Any]]) -> dict[str, str]:
+    """One verdict for a run: a failure outweighs a pass, which outweighs an inconclusive check."""
+    found = [
+        each for each in (*(seed.get("symmetry_check") for seed in seeds), at_the_start) if each
+    ]
+    unchecked = {"verdict": "unchecked", "cause": "it was not checked"}
+    rank = ["fails", "holds", "inconclusive"]
+    return min(found, key=lambda each: rank.index(each["verdict"]), default=unchecked)

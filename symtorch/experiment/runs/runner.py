@@ -1,0 +1,210 @@
+"""Training one seed into its folder: the one runner of every learner."""
+
+import time
+from collections.abc import Callable
+from contextlib import ExitStack, closing
+from functools import partial
+from pathlib import Path
+from statistics import fmean
+from threading import Event
+from typing import Any
+
+from symtorch.experiment.reports.output import say
+from symtorch.experiment.runs import checking, storage
+from symtorch.experiment.runs.board import Board
+from symtorch.experiment.runs.confirmation import fresh_return
+from symtorch.experiment.runs.folder import RESULT_FILE, write_json
+from symtorch.experiment.runs.history import History, curve_summary
+from symtorch.experiment.runs.migrations import upgrade_checkpoint
+from symtorch.experiment.runs.policies import policy_from, policy_of_run
+from symtorch.experiment.runs.recipe import Recipe
+from symtorch.rl import Agent, ReplayAgent
+from symtorch.rl.evaluation import Evaluator, evaluate, fresh_seeds, returns_of
+from symtorch.rl.replay_agent import Diverged
+from symtorch.symmetry import SymmetryError
+
+# Saving takes at most about this share of the time, however large replay has grown.
+SAVING_SHARE = 0.05
+POINTS_OF_THE_TRAINING_CURVE = 200
+
+
+class Runner:
+    """Steps an agent, and logs, evaluates, checks and checkpoints it."""
+
+    agent: Agent
+    history: History
+
+    def __init__(self, recipe: Recipe, seed: int, path: Path, threshold: float | None) -> None:
+        self.recipe, self.config, self.path, self.threshold = recipe, recipe.config, path, threshold
+        self.seed, self.tag = seed, f"eval/{recipe.measure}"
+        self._restore()
+        self.evaluator = Evaluator(partial(self.config.make_env, evaluation=True))
+        self.board = Board(path, self.agent.steps, self.history.scalars)
+        self.board.log_config(self.config, [self.tag, "train/return"])
+        self._saved_at, self._saving_took = time.monotonic(), 0.0
+        self._warned = False
+
+    def close(self) -> None:
+        with ExitStack() as parts:
+            for part in (self.agent, self.evaluator, self.board):
+                parts.enter_context(closing(part))
+
+    def train(self, stop: Event, show: Callable[[int], None]) -> None:
+        """Go on to `config.steps` and write the result; or, if stopped, a checkpoint."""
+        try:
+            self._check()
+            while self.agent.steps < self.config.steps and not stop.is_set():
+                self._save_if_due()
+                self._advance()
+                show(self.agent.steps)
+            if self.agent.steps >= self.config.steps:
+                self._check(last=True)
+                self._evaluate()
+        except Diverged:
+            raise  # The last checkpoint is the better one.
+        except Exception:
+            if self.agent.steps:
+                self._save()
+                say(f"{self.path.name}: a checkpoint was saved at step {self.agent.steps:,}")
+            raise
+        self._save()
+        if self.agent.steps >= self.config.steps:
+            self.recipe.finish(self.agent, self.path)
+            write_json(self.path / RESULT_FILE, self._result())
+
+    def _advance(self) -> None:
+        """Train up to the next step at which something is logged, and log it."""
+        config, agent, before = self.config, self.agent, self.agent.steps
+        intervals = [every for every in (config.log_every, config.eval.every) if every]
+        start = time.perf_counter()
+        episodes = agent.run(min(config.steps - before, *(n - before % n for n in intervals)))
+        scalars = {"train/steps_per_second": (agent.steps - before) / (time.perf_counter() - start)}
+        if returns := [each.reward for each in episodes]:
+            self.history.add_returns(returns)
+            scalars["train/return"] = fmean(returns)
+        self._log(scalars | agent.scalars())
+        if agent.steps < config.steps:
+            self._check()
+        self.history.train_seconds += time.perf_counter() - start
+        if config.eval.every and agent.steps % config.eval.every == 0:
+            self._evaluate()
+
+    def _log(self, scalars: dict[str, float]) -> None:
+        self.history.scalars.append((self.agent.steps, scalars))
+        self.board.log(self.agent.steps, scalars)
+
+    def _evaluate(self) -> None:
+        history, steps = self.history, self.agent.steps
+        latest = (self.tag in row for step, row in history.scalars[-4:] if step == steps)
+        if not self.config.eval.every or any(latest):
+            return
+        own = self.recipe.measure != "return"
+        self._log({self.tag: (score := self.recipe.score(self.agent) if own else self._return())})
+        # Of equal scores the later is kept: it has learned from more.
+        if score >= history.best_score:
+            history.best_score, history.best_policy = score, policy_of_run(self.recipe, self.agent)
+
+    def _return(self) -> float:
+        settings = self.config.eval
+        seeds = fresh_seeds(settings.episodes, self.seed, self.agent.steps)
+        episodes = evaluate(self.agent, self.evaluator, seeds, settings.max_steps)
+        if self.evaluator.cut and settings.max_steps is None and not self._warned:
+            self._warned = True
+            say(
+                f"{self.path.name}: the task states no time limit, so an evaluation was cut at "
+                f"{max(each.length for each in episodes):,} steps. eval.max_steps sets another."
+            )
+        return float(returns_of(episodes).mean())
+
+    def _check(self, last: bool = False) -> None:
+        agent, config = self.agent, self.config
+        if not (isinstance(agent, ReplayAgent) and agent.method != "none" and config.check):
+            return
+        # One seed answers for a declared symmetry, which keeps false alarms down.
+        discovered = config.symmetry == "discover"
+        if not (discovered or self.seed == config.seed_list[0]):
+            return
+        report = checking.check_if_due(self.recipe.symmetry, agent.replay, self.history, last)
+        if report is not None:
+            self._log(checking.scalars_of(report))
+        if report is None or report.verdict != "fails":
+            return
+        if not discovered:
+            raise SymmetryError(
+                f"the symmetry fails on this run's transitions, so training stopped at step "
+                f"{agent.steps:,} with a checkpoint.\n{report}\n"
+                "Correct the symmetry; or, if it is nearly exact, resume with tolerance=NUMBER."
+            )
+        if not last:
+            say(f"{self.path.name}: the discovered symmetry fails, and is dropped: {report.cause}")
+            plain: Any = self.recipe.agent(self.seed, symmetric=False)
+            plain.take_over(agent)
+            agent.close()
+            self.agent, self.history.dropped_at = plain, agent.steps
+
+    def _save_if_due(self) -> None:
+        pause = self.config.checkpoint_seconds
+        if time.monotonic() - self._saved_at >= (
+            pause and max(pause, self._saving_took / SAVING_SHARE)
+        ):
+            self._save()
+
+    def _save(self) -> None:
+        start, agent = time.monotonic(), self.agent
+        self.board.flush()
+        storage.save(self.path / storage.POLICY_FILE, "policy", self._saved_policy())
+        checkpoint = {"env_steps": agent.steps, "updates": agent.updates}
+        checkpoint |= {"history": vars(self.history), "agent": agent.state_dict()}
+        storage.save(self.path / storage.CHECKPOINT_FILE, "checkpoint", checkpoint)
+        self._saved_at, self._saving_took = time.monotonic(), time.monotonic() - start
+
+    def _saved_policy(self) -> dict[str, Any]:
+        return self.history.best_policy or policy_of_run(self.recipe, self.agent)
+
+    def _restore(self) -> None:
+        if not (path := self.path / storage.CHECKPOINT_FILE).exists():
+            self.agent, self.history = self.recipe.agent(self.seed), History()
+            return
+        saved = storage.load(path, "checkpoint")
+        self.agent = self.recipe.agent(self.seed, saved["history"].get("dropped_at") is None)
+        saved = upgrade_checkpoint(saved, self.agent)
+        self.history = History(**saved["history"])
+        if not self.agent.load_state_dict(saved["agent"]):
+            say(
+                f"{self.path.name}: {self.config.env} did not repeat its episode from the seed "
+                "and the actions. A new one begins, so the run will differ from an unbroken one."
+            )
+
+    def _result(self) -> dict[str, Any]:
+        history, agent, returns = self.history, self.agent, self.recipe.measure == "return"
+        evaluations, threshold = history.curve(self.tag), self.threshold
+        best, final = None, fmean(history.latest_returns) if history.latest_returns else None
+        if evaluations:
+            best = self._fresh_return(threshold if returns else None)
+            final = evaluations[-1][1] if returns else self._return()
+        confirmed = not returns or (None not in (best, threshold) and best >= threshold)  # type: ignore[operator]
+        training = history.curve("train/return")
+        return {
+            "seed": self.seed,
+            "env_steps": agent.steps,
+            "updates": agent.updates,
+            **curve_summary(evaluations, threshold, confirmed),
+            "final_return": final,
+            "best_return": best,
+            "train_seconds": round(history.train_seconds, 3),
+            "measure": self.recipe.measure,
+            "symmetry_check": history.check,
+            "symmetry_dropped_at": history.dropped_at,
+            "evaluations": evaluations,
+            "training_returns": training[:: -(-len(training) // POINTS_OF_THE_TRAINING_CURVE) or 1],
+        }
+
+    def _fresh_return(self, threshold: float | None) -> float:
+        policy = policy_from(self._saved_policy(), named=self.config.own_module)
+        limits = self.config.eval.max_steps, self.agent.collector.longest
+        with self.agent.threads():
+            return fresh_return(
+                lambda seeds: self.evaluator.play(policy.choose, seeds, *limits, policy.prepare),
+                threshold,
+                self.seed,
+            )

@@ -1,0 +1,34 @@
+experiment: tabular
+seeds: 1
+out: null
+resume: false
+device: auto
+workers: null
+sweep: {}
+launcher: local
+ray_address: null
+env: FrozenLake-v1
+env_kwargs: {}
+symmetry: auto
+check: true
+tolerance: null
+method: auto
+steps: 200
+grid: null
+dynamics_only: false
+eval:
+  every: 100
+  episodes: 10
+  threshold: 0.0
+  measure: return
+agent:
+  algorithm: q_learning
+  lr: 0.1
+  lr_decay: 0.0
+  gamma: 0.99
+  initial_q: 0.0
+  epsilon_start: 1.0
+  epsilon_end: 0.05
+  epsilon_steps: 10000
+  epsilon_decay: null
+  ties: random
