@@ -1,30 +1,37 @@
-"""Draw docs/images/steps_to_solve.png from the results of dqn_solving.py on every task."""
+"""Draw docs/images/steps_to_solve.png from the runs of dqn_solving.py."""
 
-import json
 from pathlib import Path
 
 import numpy as np
-from dqn_protocol import RESULTS, TASKS
+from dqn_protocol import RESULTS
+from dqn_solving import steps_of
 from matplotlib.ticker import NullFormatter
 
 from symtorch.experiment.reports.output import figure
+from symtorch.experiment.runs.folder import RunFolder
 
-SHOWN = {"equivariant": "tab:blue", "random": "tab:green", "none": "tab:orange", "SB3, zoo": "grey"}
+TITLES = {
+    "cartpole": "CartPole: a mirror",
+    "acrobot": "Acrobot: a mirror",
+    "lunarlander": "LunarLander: a mirror",
+    "grid": "grid world: the square's 8",
+    "reach": "reaching: shifts, and the square's 8",
+    "dispatch": "dispatching: 10! orders",
+}
+SHOWN = {"shipped": "with symmetry", "none": "without"}
 
-with figure(Path(__file__).parents[1] / "docs/images/steps_to_solve.png", 10, 2.7) as drawing:
-    panels = drawing.subplots(1, len(TASKS), sharey=True)
-    for panel, (name, task) in zip(panels, TASKS.items(), strict=True):
-        results = json.loads((RESULTS / f"{name}.json").read_text())
-        for label in filter(results.__contains__, SHOWN):
-            steps = np.array(results[label]["steps"])
+with figure(Path(__file__).parents[1] / "docs/images/steps_to_solve.png", 10, 5) as drawing:
+    panels = drawing.subplots(2, 3, sharey=True)
+    for panel, (task, title) in zip(panels.flat, TITLES.items(), strict=True):
+        for name, label in SHOWN.items():
+            run = RunFolder(RESULTS / task / name)
+            steps, config = steps_of(run.read_summary()), run.read_config()
             at = np.array(
-                [task.every, *np.sort(steps[np.isfinite(steps)]), results[label]["budget"]]
+                [config["eval"]["every"], *np.sort(steps[steps < np.inf]), config["steps"]]
             )
-            share = (steps <= at[:, None]).mean(1)
-            panel.step(at, share, where="post", color=SHOWN[label], label=label)
-        panel.set(xscale="log", title=task.env.split("/")[-1], xlabel="environment steps")
+            panel.step(at, (steps <= at[:, None]).mean(1), where="post", label=label)
+        panel.set(xscale="log", title=title, ylim=(-0.03, 1.03))
         panel.xaxis.set(major_formatter="{x:,.0f}", minor_formatter=NullFormatter())
-    panels[0].set_ylabel("share of seeds solved")
-    lines = {line.get_label(): line for line in panels[0].lines}
-    names = [label if "SB3" in label else f"method={label}" for label in SHOWN]
-    drawing.legend([lines[each] for each in SHOWN], names, loc="outside upper center", ncols=4)
+    drawing.supxlabel("environment steps", fontsize="medium")
+    drawing.supylabel("share of seeds that stay solved from there on", fontsize="medium")
+    drawing.legend(*panels[0, 0].get_legend_handles_labels(), loc="outside upper center", ncols=2)

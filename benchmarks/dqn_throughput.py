@@ -21,7 +21,7 @@ import gymnasium
 import numpy as np
 import torch
 from dqn_peers import make_peer
-from dqn_protocol import CONFIGS
+from dqn_protocol import CONFIGS, agent_settings
 from gymnasium.spaces import Box, Dict
 from gymnasium.wrappers import TransformObservation
 
@@ -42,21 +42,11 @@ def dict_cartpole() -> gymnasium.Env:
     )
 
 
-def pixel_grid() -> gymnasium.Env:
-    def enlarge(planes: np.ndarray) -> np.ndarray:
-        return (255 * planes).astype(np.uint8).repeat(12, 1).repeat(12, 2)
-
-    return TransformObservation(
-        gymnasium.make("symtorch/GridGoal-v0"), enlarge, Box(0, 255, (2, 84, 84), np.uint8)
-    )
-
-
 gymnasium.register("DictCartPole-v0", dict_cartpole)
-gymnasium.register("PixelGrid-v0", pixel_grid)
 
 
 class Case(NamedTuple):
-    zoo: str
+    file: str
     steps: int
     overrides: tuple[str, ...] = ()
     sb3: bool = True
@@ -66,22 +56,24 @@ class Case(NamedTuple):
 
     def config(self, *more: str) -> Any:
         fixed = f"steps={self.steps}", "eval.every=0"
-        return load_config([str(CONFIGS / f"zoo_{self.zoo}.yaml"), *fixed, *self.overrides, *more])
+        return load_config([str(CONFIGS / f"{self.file}.yaml"), *fixed, *self.overrides, *more])
 
 
-CNN = ("env=PixelGrid-v0", "agent.hidden=[512]", "agent.batch_size=32", "agent.buffer_size=2000")
+PONG = (
+    *("agent.warmup=100", "agent.wait_for_reward=false", "agent.buffer_size=5000"),
+    *("agent.n_step=1", "agent.epsilon_steps=200"),
+)
 CASES = {
-    "cartpole-64": Case("cartpole", 25_600, (NARROW,), sbx=True, random=True),
-    "cartpole-256": Case("cartpole", 25_600, sbx=True, random=True),
-    "acrobot-64": Case("acrobot", 8000, (NARROW,), sbx=True, random=True),
-    "acrobot-256": Case("acrobot", 4000, sbx=True, random=True),
-    "cartpole-64-whole": Case("cartpole", 50_000, (NARROW,), sb3=False, random=True),
-    "acrobot-64-whole": Case("acrobot", 100_000, (NARROW,), sb3=False, random=True),
-    "16-seeds-64": Case("cartpole", 15_360, (NARROW, "seeds=16"), sbx=True),
-    "own-module-64": Case("cartpole", 10_240, (NARROW,), own_module=True),
-    "prioritised-64": Case("cartpole", 10_240, (NARROW, "agent.prioritised=true")),
-    "dict-64": Case("cartpole", 10_240, (NARROW, "env=DictCartPole-v0")),
-    "cnn": Case("acrobot", 4000, (*CNN, "agent.updates=1")),
+    "cartpole-64": Case("zoo_cartpole", 25_600, (NARROW,), sbx=True, random=True),
+    "cartpole-256": Case("zoo_cartpole", 25_600, sbx=True, random=True),
+    "acrobot-64": Case("zoo_acrobot", 8000, (NARROW,), sbx=True, random=True),
+    "acrobot-256": Case("zoo_acrobot", 4000, sbx=True, random=True),
+    "16-seeds-64": Case("zoo_cartpole", 15_360, (NARROW, "seeds=16"), sbx=True),
+    "own-module-64": Case("zoo_cartpole", 10_240, (NARROW,), own_module=True),
+    "prioritised-64": Case("zoo_cartpole", 10_240, (NARROW, "agent.prioritised=true")),
+    "dict-64": Case("zoo_cartpole", 10_240, (NARROW, "env=DictCartPole-v0")),
+    "pong": Case("pong_dqn", 2000, PONG),
+    "pong-float32": Case("pong_dqn", 2000, (*PONG, "agent.bfloat16=false")),
 }
 
 
@@ -101,7 +93,9 @@ def ours(case: Case, *more: str) -> tuple[float, int]:
     with TemporaryDirectory() as out:
         config = case.config(f"out={out}", *more)
         seeds = run_experiment(config).read_summary()["seeds"]
-    updates, seconds = seeds[0]["updates"], max(each["train_seconds"] for each in seeds)
+    workers = min(len(seeds), len(CORES))
+    shares = (sum(each["train_seconds"] for each in seeds[i::workers]) for i in range(workers))
+    updates, seconds = seeds[0]["updates"], max(shares)
     return len(seeds) * updates * steps_per_update(config) / seconds, updates
 
 
@@ -110,7 +104,7 @@ def ours_with_own_module(case: Case) -> tuple[float, int]:
     module = nn.Sequential(
         nn.Linear(4, 64), nn.ReLU(), nn.Linear(64, 64), nn.ReLU(), nn.Linear(64, 2)
     )
-    agent = symtorch.DQN(config.env, network=module, **config.agent.model_dump())
+    agent = symtorch.DQN(config.env, network=module, **agent_settings(config))
     load_compiled_code()
     start = time.perf_counter()
     agent.learn(config.steps)
@@ -125,7 +119,7 @@ def peer(
     config, seconds, timed = case.config(), 0.0, 0
     for seed in seeds:
         model = make_peer(
-            library, gymnasium.make(config.env), seed, config.steps, **config.agent.model_dump()
+            library, config.make_env(), seed, config.steps, **config.agent.model_dump()
         )
         start: list[float] = []
 
