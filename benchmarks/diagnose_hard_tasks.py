@@ -363,7 +363,37 @@ class Queues(Task):
         arrivals = rng.random(4) < 0.17 + first * self.flaw.get("busier", 0)
         waiting = self.waiting - (np.arange(4) == action) + arrivals
         self.waiting = waiting.clip(max=6)
-        return -(waiting > 6) @ (1 + first * self.flaw.get("dearer", 0)), False
+        return (waiting > 6) @ (-1 - first * self.flaw.get("dearer", 0)), False
+
+
+class Pumps(Task):
+    """Run or service one of three pumps. A worn one may burst; a new one needs no service."""
+
+    observation_space, action_space = Box(0, 9, (3,), np.int64), Discrete(6)
+    GROUP: ClassVar = [
+        joint({"swap": [[i, i + 1]]}, {"swap": [[i, i + 1], [i + 3, i + 4]]}) for i in range(2)
+    ]
+    LOPSIDED: ClassVar = [{"frailer": 0.3}, {"dearer": 0.5}, {"frailer": -0.2}]
+
+    def start(self, rng: Any) -> None:
+        self.wear = rng.integers(3, size=3)
+
+    def observe(self) -> Any:
+        return self.wear.copy()
+
+    def info(self) -> dict[str, Any]:
+        return {"action_mask": np.int8([1, 1, 1, *(self.wear > 0)])}
+
+    def set_observation(self, obs: Any) -> dict[str, Any]:
+        self.wear = np.array(obs)
+        return self.info()
+
+    def advance(self, action: int, rng: Any) -> tuple:
+        pump, running = action % 3, action < 3
+        risk = (self.wear[pump] > 7) * (0.2 + self.flaw.get("frailer", 0) * (pump == 0))
+        burst = running and rng.random() < risk
+        self.wear[pump] = min(9, self.wear[pump] + 1) if running else 0
+        return 0.1 * running - burst * 10 * (1 + self.flaw.get("dearer", 0) * (pump == 0)), burst
 
 
 class Catch(Task):
@@ -473,5 +503,5 @@ class Crawler(MujocoEnv):
         return obs, float(reward), bool(obs[9] > -0.5), self.age >= 150, {}
 
 
-TUNING = (Ledge, Puck, Cruise, Noughts, Ice)
-HELD_OUT = (Dock, Crane, Columns, Drone, Treasure, Keys, Queues, Catch, Pointer, Crawler)
+TUNING = (Ledge, Puck, Cruise, Noughts, Ice, Queues)
+HELD_OUT = (Dock, Crane, Columns, Drone, Treasure, Keys, Pumps, Catch, Pointer, Crawler)

@@ -1,6 +1,6 @@
 """Verdicts on hundreds of wrong maps, in tasks with sparse rewards, goals, masks and noise.
 
-python benchmarks/diagnose_wrong_maps.py [--tuning] [--seed 1000] [--maps 14] [TASK ...]
+python benchmarks/diagnose_wrong_maps.py [--tuning] [--black-box] [--maps 36] [TASK ...]
 """
 
 import argparse
@@ -14,6 +14,7 @@ import numpy as np
 from diagnose_hard_tasks import HELD_OUT, TUNING
 from diagnose_tasks import elements, tally
 
+from symtorch.diagnose.play import Budget, Player
 from symtorch.diagnose.probe import Probe
 from symtorch.diagnose.verification import budget_for
 from symtorch.experiment.reports.output import print_table
@@ -46,9 +47,21 @@ def spoil(right: SignedPermutation, leaf: Any, rng: np.random.Generator) -> Sign
     return wrong
 
 
-def wrong_maps(true: FiniteSymmetry, seed: int) -> Iterator[FiniteSymmetry]:
-    """Distinct maps that are one slip away from a generator, and are not in the true group."""
-    rng, seen = np.random.default_rng(seed), [elements(true)]
+def wrong_maps(env: Any, true: FiniteSymmetry, seed: int) -> Iterator[FiniteSymmetry]:
+    """Distinct maps, one slip away from a generator, that differ in play from every true one."""
+    player = Player(env, seed, Budget(5000))
+    played = player.sample(player.play(1))
+    right = [played.mapped(true, element) for element in range(true.order)]
+
+    def is_right(wrong: FiniteSymmetry) -> bool:
+        """Exchanging two pixels that are never lit, say, is no fault."""
+        image = played.mapped(wrong, 1)
+        return any(
+            np.array_equal(image.cause, each.cause) and np.array_equal(image.effect, each.effect)
+            for each in right
+        )
+
+    rng, seen = np.random.default_rng(seed), []
     spaces = [*leaves(true.observation_space).values(), *leaves(true.action_space).values()]
     for _ in range(2000):
         obs, action = true.generators[rng.integers(len(true.generators))]
@@ -60,7 +73,7 @@ def wrong_maps(true: FiniteSymmetry, seed: int) -> Iterator[FiniteSymmetry]:
             wrong = FiniteSymmetry(true, [JointMap(maps[: len(obs)], maps[len(obs) :])])
         except SymmetryError:
             continue
-        if not elements(wrong) <= seen[0] and elements(wrong) not in seen:
+        if wrong.order > 1 and elements(wrong) not in seen and not is_right(wrong):
             seen.append(elements(wrong))
             yield wrong
 
@@ -77,7 +90,7 @@ def verdicts(env: Any, maps: list[FiniteSymmetry], seed: int, exact: bool) -> It
 
 def measure(task: Any, seed: int, count: int, exact: bool) -> dict[str, Any]:
     true = load_symmetry({"generators": task.GROUP}, task())
-    wrong = list(islice(wrong_maps(true, seed), count))
+    wrong = list(islice(wrong_maps(task(), true, seed), count))
     (report, longest), *others = verdicts(task(), [true, *wrong], seed, exact)
     first = FiniteSymmetry(true, true.generators[:1])
     for flaw in task.LOPSIDED:
@@ -95,16 +108,17 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("tasks", nargs="*")
     parser.add_argument("--tuning", action="store_true", help="the tasks that were tuned on")
-    parser.add_argument("--seed", type=int, default=1000)
-    parser.add_argument("--maps", type=int, default=16, help="the most slips of each task's map")
+    parser.add_argument("--seed", type=int, default=2000)
+    parser.add_argument("--maps", type=int, default=36, help="the most slips of each task's map")
+    parser.add_argument("--black-box", action="store_true", help="never set the simulator's state")
     arguments = parser.parse_args()
     tasks = [each for each in TUNING + HELD_OUT if each.__name__ in arguments.tasks]
     tasks = tasks or (TUNING if arguments.tuning else HELD_OUT)
-    for title, exact in (("default", True), ("black box", False)):
-        rows = [measure(task, arguments.seed, arguments.maps, exact) for task in tasks]
-        total = sum((row["wrong maps"] for row in rows), Counter())
-        rows = [row | {"wrong maps": tally(row["wrong maps"])} for row in rows]
-        print_table(f"{title}: {tally(total)}", rows)
+    rows = [
+        measure(task, arguments.seed, arguments.maps, not arguments.black_box) for task in tasks
+    ]
+    total = sum((row["wrong maps"] for row in rows), Counter())
+    print_table(tally(total), [row | {"wrong maps": tally(row["wrong maps"])} for row in rows])
 
 
 if __name__ == "__main__":

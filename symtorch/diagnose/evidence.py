@@ -188,7 +188,7 @@ class Evidence:
     ) -> Iterator[Finding]:
         """Doubts about faults that the comparison would have been too blurred to show."""
         real, blurred = self.comparer.real, noise.mean(0) > BLURRED
-        if standard.strict and blurred[REWARD] and (comparison.mapped.change == real.change).all():
+        if standard.strict and blurred[REWARD] and _only_equates(real, comparison.mapped):
             doubt = (
                 "the map only claims that some values or actions are worth the same, and the "
                 "reward is too noisy to show that; state a tolerance to accept it"
@@ -219,6 +219,13 @@ class Evidence:
             return ""
         ended = " and no episode terminated" if reward[0] else ""
         return f"nothing exercised the reward: it was always {reward[0]:g}{ended}"
+
+
+def _only_equates(real: Sample, mapped: Sample) -> bool:
+    """Whether a map changes nothing that happens in a step, or only renames discrete states."""
+    moved = (mapped.cause != real.cause).any(0)
+    renames = real.cause_labels[moved].all() and not moved[real.width :].any()
+    return bool(renames or (mapped.change == real.change).all())
 
 
 def _switches(real: Sample) -> Iterator[tuple[Neighbours, float]]:

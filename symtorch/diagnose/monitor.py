@@ -8,7 +8,7 @@ from symtorch.diagnose.sample import Sample
 from symtorch.diagnose.transitions import MIN_ROWS, read_transitions, row_limit
 from symtorch.symmetry import Spaces, Symmetry
 
-EFFORT = Effort(rows=4096, anchors=512, features=64, events=64)
+EFFORT = Effort(rows=4096, anchors=512, features=64, events=160)
 MAX_ROWS = 32_768
 # A run of a billion steps that checks at each doubling makes 20 checks, and so risks 0.2%.
 FALSE_FAILS = 1e-4

@@ -29,7 +29,7 @@ PILOT, SHORT_EPISODES = 0.02, 0.3
 FIRST_EPISODES = 12
 SHORT_EPISODE = 2
 # How often each event must have been seen, after each round of exploring, for it to be the last.
-ENOUGH_EVENTS = (30, 10, 10, 0)
+ENOUGH_EVENTS = (30, 10, 0)
 
 
 class Plan(NamedTuple):
@@ -46,7 +46,7 @@ class Plan(NamedTuple):
     replays: float
 
 
-ONE_CHECK = Plan(0.2, 0.15, 0.45)
+ONE_CHECK = Plan(0.2, 0.2, 0.45)
 
 
 class Probe:
@@ -75,7 +75,7 @@ class Probe:
             raise SymmetryError(f"a check needs at least {MIN_STEPS:,} steps, not {budget.steps}")
         if seed < 0:
             raise SymmetryError(f"the seed must not be negative, as {seed} is")
-        budget.steps = min(budget.steps, max(MIN_STEPS, row_limit(Spaces.of(env))))
+        budget.steps = min(budget.steps, row_limit(Spaces.of(env)))
         self.player, self.budget, self._seed = Player(env, seed, budget), budget, seed
         self.simulator: Simulator | None = None
         self._plan = plan

@@ -1,6 +1,7 @@
 import gymnasium
 import numpy as np
 import pytest
+from gymnasium.envs.classic_control import CartPoleEnv
 
 from symtorch.cli import main
 from tests.diagnose.toys import record
@@ -47,3 +48,10 @@ def test_too_little_recorded_data_is_inconclusive(tmp_path):
 def test_bad_input_is_a_usage_error(arguments, message, capsys):
     assert main(["verify", *arguments]) == 2
     assert message in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("command", ["verify", "discover"])
+def test_a_crash_of_the_environment_has_its_own_status(command, monkeypatch, capsys):
+    monkeypatch.setattr(CartPoleEnv, "step", lambda self, action: float("a lot"))
+    assert main([command, "CartPole-v1"]) == 4
+    assert "the environment crashed in step" in capsys.readouterr().err

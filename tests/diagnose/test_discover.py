@@ -2,7 +2,7 @@ import gymnasium
 import pytest
 
 from benchmarks.diagnose_tasks import Scrambled, Wind, elements
-from symtorch import discover, known_symmetry, load_symmetry
+from symtorch import discover, known_symmetry, load_symmetry, verify
 from tests.diagnose.toys import Corridor, Drift
 
 
@@ -55,3 +55,12 @@ def test_a_nearly_exact_map_carries_its_tolerance():
     found = discover(gymnasium.make("InvertedPendulum-v5"), steps=10_000)
     assert found.order == 2
     assert found.reports[0].violation < found.tolerance < 0.02
+
+
+def test_cards_that_are_worth_almost_the_same_are_not_exchanged():
+    env = gymnasium.make("Blackjack-v1")
+    two_for_three = {"generators": [{"obs": [{}, {"swap": [[2, 3]]}, {}], "action": {}}]}
+    assert verify(env, load_symmetry(two_for_three, env), steps=8000).verdict == "inconclusive"
+    found = discover(env, steps=4000)
+    assert found.order == 1
+    assert "neither confirmed nor refuted" in " ".join(found.caveats)

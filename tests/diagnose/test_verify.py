@@ -239,3 +239,35 @@ def test_bad_arguments_are_refused():
         verify(gymnasium.make_vec("CartPole-v1", 2), mirror)
     with pytest.raises(ValueError, match="seed"):
         verify(cart_pole(), mirror, seed=-1)
+
+
+def test_episodes_in_minaris_layout_give_the_report_of_their_steps():
+    played, mirror = record(cart_pole(), 2000), known_symmetry(cart_pole())
+    played = {role: each.numpy() for role, each in played.items()}
+    ends = np.flatnonzero((played["next_obs"][:-1] != played["obs"][1:]).any(1)) + 1
+    episodes = [
+        {
+            "observations": np.vstack([played["obs"][rows], played["next_obs"][rows[-1]]]),
+            "actions": played["action"][rows],
+            "rewards": played["reward"][rows],
+            "terminations": played["terminated"][rows],
+            "truncations": np.zeros(len(rows), bool),
+        }
+        for rows in np.split(np.arange(2000), ends)
+    ]
+    assert str(verify(episodes, mirror)) == str(verify(played, mirror))
+
+
+def test_a_slow_environment_gets_fewer_steps():
+    def slowly(obs):
+        sum(range(50_000))
+        return obs
+
+    env = wrappers.TransformObservation(cart_pole(), slowly, None)
+    report = verify(env, known_symmetry(cart_pole()), seconds=0.5)
+    assert report.steps < 10_000
+    assert report.verdict != "fails"
+
+
+def test_a_check_is_repeatable():
+    assert len({str(check_drift(exact=True, goal=0.1)) for _ in range(2)}) == 1

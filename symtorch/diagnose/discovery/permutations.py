@@ -2,11 +2,14 @@
 
 from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 import numpy as np
+from gymnasium.spaces import flatdim
 
 from symtorch.diagnose.discovery.layouts import MAX_COLUMNS, Layout, column_count, layouts
 from symtorch.diagnose.discovery.search import Search
+from symtorch.diagnose.discovery.variables import Variables
 
 MAX_LAYOUTS = 16
 MAX_PAIRS = 4
@@ -35,10 +38,23 @@ def find_permutations(search: Search) -> list[np.ndarray]:
         while len(rows := _interchangeable(free, partial(_plausible, search, layout, reserve))) > 2:
             part = layout.declare(search.real.spaces, rows)
             alone = search.load({"permutation": part})
+            if alone is not None and _are_axes(search, alone):
+                break
             if alone is not None and search.admit(alone, search.with_part("permutation", part)):
                 used.update(table[rows].flat)
             free = [row for row in free if row not in rows]
     return [rows.table for rows in getattr(search.group, "sets", [])]
+
+
+def _are_axes(search: Search, permutation: Any) -> bool:
+    """Whether three rows are x, y and z, of which one may be mirrored; their turns say more."""
+    (rows,), spaces = permutation.sets, search.real.spaces
+    if len(rows.table) != 3:
+        return False
+    entries = np.arange(sum(map(flatdim, spaces)))
+    mirror = Variables(spaces, {}, []).declare(entries, 1 - 2 * np.isin(entries, rows.table[0]))
+    single = search.load({"generators": [mirror]})
+    return single is not None and single.order != 1 and search.plausible(single)
 
 
 def _plausible(search: Search, layout: Layout, reserve: float, rows: list[int]) -> bool:

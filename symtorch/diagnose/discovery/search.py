@@ -145,7 +145,8 @@ class Search:
             return False
         excess = sizes(simulator.real, comparison.gap)
         if comparison.noise is None:
-            return excess.mean(0).max() < 5 * NEARLY_EXACT and (excess > CLASH).any(1).mean() < 0.01
+            limit = 5 * NEARLY_EXACT if _may_be_inexact(part) else EXACT_TOLERANCE
+            return excess.mean(0).max() < limit and (excess > CLASH).any(1).mean() < 0.01
         noise = sizes(simulator.real, comparison.noise)
         excess -= noise
         chance = SURE * excess.std(0) / (len(excess) / 2) ** 0.5
@@ -168,11 +169,16 @@ class Search:
         probe = self.probe
         if not self._affords(CLOSE_LOOK):
             return None
-        steps = min(CONFIRMING * len(planned), probe.budget.steps_left // 3)
+        steps = min(CONFIRMING * len(planned), probe.budget.steps_left // 5)
         report = probe.check_trials(part, planned, steps)
         if probe.simulator is not None and report.needs_data:
             return probe.check_trials(part, planned, probe.budget.steps_left // 3)
         nearly = report.verdict == "fails" and report.violation < 2 * NEARLY_EXACT
-        if nearly and probe.evidence.comparer.exact:
+        if nearly and _may_be_inexact(part) and probe.evidence.comparer.exact:
             return probe.check_trials(part, planned, steps, NEARLY_EXACT)
         return report
+
+
+def _may_be_inexact(part: Symmetry) -> bool:
+    """A slight fault in a mirror stays slight; in a large group it marks what must stay put."""
+    return part.finite_part is part

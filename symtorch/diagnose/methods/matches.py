@@ -6,7 +6,7 @@ from symtorch.diagnose.comparison import Comparison
 from symtorch.diagnose.sample import Sample
 
 MIN_REPEATS = 20
-MAX_PARTNERS, MAX_PAIRS = 12, 200_000
+MAX_PARTNERS = 4
 
 
 class Matches:
@@ -29,7 +29,7 @@ class Matches:
         else:
             # Rows of one episode share hidden state, which a mapped row could never share. Where
             # rows are narrow enough to be cheap, more partners for each average out the noise.
-            count = max(1, min(MAX_PARTNERS, 64 // real.effect.shape[1], MAX_PAIRS // len(real)))
+            count = max(1, min(MAX_PARTNERS, 64 // real.effect.shape[1]))
             self._apart = real.segment
             self._twins = _partners(self._keys, self._keys, self._apart, rng, count)
 

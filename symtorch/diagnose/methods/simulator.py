@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from symtorch.diagnose.comparison import Comparison
+from symtorch.diagnose.events import REWARD
 from symtorch.diagnose.sample import Sample
 from symtorch.diagnose.state.stage import Stage, beyond_rounding, telling_rows
 
@@ -31,16 +32,19 @@ class Simulator:
     def __init__(self, stage: Stage, steps: int, seed: int) -> None:
         self.stage, self._seed, recorded = stage, seed, stage.sample
         replays = self.allowance = max(MIN_REPLAYS, steps)
-        rows = telling_rows(recorded, replays)
         self.exact = not stage.noisy
         if self.exact:
-            self._replay_real(rows[:EXACT_REPLAYS])
+            self._replay_real(telling_rows(recorded, min(replays, EXACT_REPLAYS)))
             # A rare gust would pass the control, and then be blamed on the symmetry.
             surprise = np.abs(self.real.effect - recorded.effect[self._rows]) / recorded.unit
             legible = stage.reader.legible(self.real.obs, stage.states[self._rows])
             self.exact = surprise[legible].max(initial=0) < SURPRISE
         if not self.exact:
-            self._replay_real(rows[: replays // 2], times=2)
+            # An event that is left to chance must be tried many times to show its odds.
+            self._replay_real(telling_rows(recorded, replays // 2, repeat=True), times=2)
+            # Among these rows events are common, and so is their noise.
+            spread = self.real.effect[:, REWARD:].std(0)
+            self.real.unit = np.append(recorded.unit[:REWARD], recorded.unit[REWARD:].clip(spread))
             self.exact = not beyond_rounding(self.real.effect[::2], self.real.effect[1::2]).any()
         self.method = "setting the simulator's state" if self.exact else "sampling from set states"
         self.typical = self._rows < stage.played

@@ -5,10 +5,12 @@ import numpy as np
 from symtorch.diagnose.events import REWARD
 from symtorch.diagnose.state.stage import Stage
 
-BURST = 12
+BURST = 20
 ROUNDS = 12
 GRIDS = 12
 BINS = 8
+# How strongly an empty cell is favoured: at 1, every cell would be as likely.
+GREED = 3.0
 
 
 def explore(stage: Stage, until: float) -> None:
@@ -45,6 +47,6 @@ def _novelty(points: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         values = points[:, grid] - points[:, grid].min(0)
         bins = (values / values.max(0) * (BINS - 1) + rng.random(len(grid))).astype(int)
         cell = bins @ (BINS + 1) ** np.arange(len(grid))
-        weight = np.bincount(cell)[cell] ** -2.0
+        weight = np.bincount(cell)[cell] ** -GREED
         chances += weight / weight.sum()
     return chances / chances.sum()

@@ -157,7 +157,9 @@ def beyond_rounding(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     return np.where(np.abs(difference) <= ROUNDING * np.abs(first), 0, difference)
 
 
-def telling_rows(sample: Sample, count: int, among: np.ndarray | bool = True) -> np.ndarray:
+def telling_rows(
+    sample: Sample, count: int, among: np.ndarray | bool = True, repeat: bool = False
+) -> np.ndarray:
     """Random rows, of which events and entries that seldom change get more than their share."""
     active = sample.active[:, : sample.width]
     weight = 1 / len(sample) + _rarity((sample.change != 0)[:, : sample.width] & active) / 2
@@ -165,8 +167,8 @@ def telling_rows(sample: Sample, count: int, among: np.ndarray | bool = True) ->
         if (has := event.size(sample.effect) > 0).any():
             weight[has] += (1 / has.sum() + _rarity(active[has])) / max(2, len(sample.events)) / 2
     weight *= among
-    count = min(count, int(np.count_nonzero(weight)))
-    return np.random.default_rng(0).choice(len(sample), count, False, weight / weight.sum())
+    count = count if repeat else min(count, int(np.count_nonzero(weight)))
+    return np.random.default_rng(0).choice(len(sample), count, repeat, weight / weight.sum())
 
 
 def _rarity(has: np.ndarray) -> np.ndarray:
