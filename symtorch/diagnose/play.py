@@ -165,14 +165,15 @@ class Player:
         return Sample(self.spaces, stack_steps(self.spaces, steps, masked), like)
 
     def _step_past_dead_ends(self, action: Any) -> Step:
-        """Mostly avoid what, in this state, has changed nothing or ended the episode unpaid."""
+        """Mostly avoid what, in this state, paid nothing and either stayed put or ended play."""
         state = self._columns.encode(self.obs).tobytes()
         for _ in range(REDRAWS):
             if hash((state, int(action))) in self._dead_ends:
                 action = self._draw()
         step = self.step(action)
         stuck = step.terminated or self._columns.encode(self.obs).tobytes() == state
-        if stuck and step.reward <= 0:
+        # Avoiding a penalty once it has been met would hide how often it comes.
+        if stuck and step.reward == 0:
             self._dead_ends.add(hash((state, int(action))))
         return step
 

@@ -65,9 +65,10 @@ def test_a_constant_reward_is_exercised_by_terminations():
 
 def test_training_finds_a_fault_in_rewards_that_are_long_past():
     env = Ledge(discount=1)
-    env.length = 200
-    played = record(env, 24_000)
+    env.length = 100
+    played = record(env, 64_000)
     idle = take(played, np.flatnonzero(played["obs"][:, 0].abs() < 0.5)[:4096])
+    played = take(played, played["obs"][:, 0].abs() > 0.5)
     monitor = Monitor(mirror(Ledge()))
     assert monitor.check(idle).verdict == "inconclusive"
     report = monitor.check({key: np.concatenate([played[key], idle[key]]) for key in played})
