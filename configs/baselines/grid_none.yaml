@@ -1,8 +1,8 @@
-# The 7x7 grid world with the eight symmetries of the square.
+# The best settings without symmetry, by the search that tuned ../grid_dqn.yaml.
 env: symtorch/GridGoal-v0
-method: equivariant
-steps: 6000
-eval: {every: 250, episodes: 10}
+method: none
+steps: 20_000
+eval: {every: 500, episodes: 10}
 agent:
   hidden: [64, 64]
   bins: 21

@@ -1,9 +1,8 @@
-# Reaching in the plane: shifts are taken out, and the network is averaged over the square's group.
+# The best settings without symmetry, by the search that tuned ../reach_dqn.yaml.
 env: symtorch/Reach-v0
-method: quotient
-steps: 3000
-log_every: 100
-eval: {every: 100, episodes: 20}
+method: none
+steps: 14_000
+eval: {every: 500, episodes: 20}
 agent:
   dueling: true
   bins: 21
