@@ -26,12 +26,43 @@ def train(*settings: str, **variables: str) -> dict[str, float]:
         return cost("-m", "symtorch", "train", f"out={out}", *settings, **variables)
 
 
-if __name__ == "__main__":
+def fill_pong_replay(steps: int = 1_000_000, played: int = 3000) -> None:
+    """Real frames again and again, each with its number drawn in, so that no two are alike."""
+    from pathlib import Path
+
+    import numpy as np
+    from dqn_protocol import shipped
+
+    from symtorch import Spaces
+    from symtorch.experiment.runs import storage
+    from symtorch.rl.episode import Step
+    from symtorch.rl.replay import Replay
+
+    env = (config := shipped("pong")).make_env()
+    (obs, _), replay, frames = env.reset(seed=0), Replay(Spaces.of(env), config.agent), []
+    while len(frames) < played:
+        seen, _, over, _, _ = env.step(env.action_space.sample())
+        frames.append((env.reset()[0] if over else seen)[-1].copy())
+    for step in range(steps):
+        following = np.concatenate([obs[1:], frames[step % played][None]])
+        following[-1, 0, :4] = list(step.to_bytes(4))
+        replay.add(Step(0, not step, obs, None, 0, 0.0, following, None, False, False))
+        obs = following
+    with TemporaryDirectory() as out:
+        start = time.perf_counter()
+        storage.save(path := Path(out, "replay.pt"), "checkpoint", replay.state_dict())
+        took, size = time.perf_counter() - start, path.stat().st_size / 2**20
+    print(f"Pong's checkpoint: {size:,.0f} MiB in {took:.1f} s", file=sys.stderr)
+
+
+if sys.argv[1:] == ["pong"]:
+    fill_pong_replay()
+elif __name__ == "__main__":
     long_run = (
         "agent.hidden=[64,64]",
         "agent.updates=1",
         "agent.buffer_size=50000",
-        "eval.every=10000",
+        "eval.every=50000",
     )
     with TemporaryDirectory() as cache:
         rows = {
@@ -45,6 +76,7 @@ if __name__ == "__main__":
             "50,000 steps": train("steps=50000", *long_run, NUMBA_CACHE_DIR=cache),
             "500,000 steps": train("steps=500000", *long_run, NUMBA_CACHE_DIR=cache),
         }
+    rows["a million steps of Pong's replay, and saving them"] = cost(__file__, "pong")
     # Imported last, because a child's peak memory starts from its parent's.
     from symtorch.experiment.reports.output import print_table
 

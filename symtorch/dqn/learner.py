@@ -21,6 +21,7 @@ from symtorch.symmetry import Spaces, Symmetry
 
 RESCALE_EVERY = 250
 UPDATES_TO_SETTLE = 100
+OUTGROWN = 10  # a reward of so many units gives a plain value new ones
 # Until the set rate takes over, the policy averages about this share of the updates so far.
 AVERAGED_SHARE = 0.2
 ROWS_FOR_THE_GAP = 64
@@ -199,11 +200,13 @@ class DQNLearner(Learner):
 
     def _rescale_values(self, replay: Replay) -> None:
         """When the units change, the trailing networks keep the old ones until Q has settled."""
-        q, first = self.online, not self.clock.burst
-        if q.bins > 1 and self.range.follow(replay, replay.added - self.clock.rescale):
+        q, first, new = self.online, not self.clock.burst, replay.added - self.clock.rescale
+        rewards = replay.columns["reward"]
+        outgrown = abs(rewards[replay.newest(new)]).max() > OUTGROWN * q.units[0].item()
+        if q.bins > 1 and self.range.follow(replay, new):
             units = self.range.units
-        elif q.bins == 1 and first and self.settings.scale_values:
-            units = scalar_units(replay.columns["reward"][: len(replay)], self.settings.gamma)
+        elif q.bins == 1 and (first or outgrown) and self.settings.scale_values:
+            units = scalar_units(rewards[: len(replay)], self.settings.gamma)
         else:
             return
         q.units.copy_(torch.tensor(units))

@@ -1,11 +1,13 @@
 """The settings of DQN."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
+import torch
 from pydantic import Field, PositiveFloat, PositiveInt, field_validator
 
 from symtorch.rl.settings import LoopSettings
 from symtorch.settings import AnyCase, PositiveShare
+from symtorch.symmetry import Symmetry
 
 Width = Annotated[int, Field(ge=1, le=2**14)]
 FEWEST_BINS, MOST_BINS = 11, 1024
@@ -34,6 +36,16 @@ class DQNSettings(LoopSettings):
     lr: PositiveFloat = 1e-3
     max_grad_norm: PositiveFloat = 10.0
     wait_for_reward: bool = True
+
+    def for_symmetry(self, symmetry: Symmetry | None, method: str) -> Self:
+        """Bins cover only the rewards in replay, so mapped rewards need a plain value."""
+        settings = super().for_symmetry(symmetry, method)
+        if symmetry is None or method == "none":
+            return settings
+        elements = symmetry.draw((16,), torch.Generator().manual_seed(0))
+        if symmetry.relabel is None and (symmetry.map_reward(elements, torch.ones(16)) == 1).all():
+            return settings
+        return settings.model_copy(update={"bins": 1, "wait_for_reward": False})
 
     @field_validator("bins")
     @classmethod

@@ -92,6 +92,16 @@ def test_symmetric_dynamics_with_a_lopsided_reward_converge_by_relabelling(metho
         DQN(env, symmetry, method="equivariant")
 
 
+def test_a_relabelled_reward_may_be_far_from_any_that_was_seen():
+    env = TimeLimit(Corridor(left=0.0, right=5.0, starts=(-1,)), 1)
+    symmetry = symtorch.load_symmetry(CORRIDOR_MIRROR, env).dynamics_only(
+        lambda _s, _a, end: 5.0 * (end == 2), lambda _s, _a, end: end.abs() == 2
+    )
+    agent = DQN(env, symmetry, **EXPLORING | {"gamma": 0, "lr": 1e-2})
+    agent.learn(1000)
+    np.testing.assert_allclose(agent.policy().q_values(1), [0, 0, 5], atol=0.05)
+
+
 @pytest.mark.parametrize(("terminate", "value"), [(True, 1.75), (False, 2.0)])
 def test_only_termination_stops_the_bootstrap(terminate, value):
     def blind_at_the_end():
@@ -227,8 +237,6 @@ def test_cartpole_is_solved_and_stays_solved():
 )
 @pytest.mark.parametrize("bins", [51, 1])
 def test_learning_does_not_depend_on_units(units, bins):
-    if bins == 1 and "cost" in units:
-        pytest.skip("one output for each value takes its units from the first rewards alone")
     env = TimeLimit(LongWalk(**units), 20)
     agent = DQN(env, warmup=20, gamma=0.9, n_step=1, epsilon_end=0.5, bins=bins)
     agent.learn(3000)

@@ -1,6 +1,6 @@
 """One module for each kind of experiment, which the config key `experiment` names.
 
-A module defines `Config`, a subclass of `ExperimentConfig` in which every key has a default, and
+A module defines `Config`, a subclass of `ExperimentConfig`, and
 `run(config, folder)`, which writes its results into that `RunFolder` and calls `folder.finish`.
 It may define `compare(folders, out)`, with which a sweep ends.
 """

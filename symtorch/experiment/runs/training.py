@@ -57,6 +57,8 @@ def train_run(recipe: Recipe, folder: RunFolder, details: str, verify_first: boo
     }
     folder.finish(summary)
     print_table(config.env, [{key: seed.get(key) for key in SHOWN} for seed in results])
+    if idle := [seed["seed"] for seed in results if not seed["updates"]]:
+        say(f"Seeds {idle} made no update: every reward was 0, or the warm-up took all the steps.")
     if check:
         say(_in_words(check))
 
