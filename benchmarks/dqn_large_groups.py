@@ -1,6 +1,7 @@
 """What a set network or a quotient adds to a step of DQN: python benchmarks/dqn_large_groups.py.
 
-All have the default settings, and take turns. A figure is the CPU time over that of `method=none`.
+All have the default settings, in which a set network is half as wide, and take turns. A
+figure is the CPU time over that of `method=none`.
 """
 
 import time

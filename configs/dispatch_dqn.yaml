@@ -5,6 +5,7 @@ steps: 1000
 log_every: 50
 eval: {every: 50, episodes: 20}
 agent:
+  hidden: [128, 128]
   bins: 21
   gamma: 0.5
   n_step: 1

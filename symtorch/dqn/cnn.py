@@ -55,7 +55,7 @@ class CNN(nn.Module):
             getattr(stem, "features", flatdim(leaf))
             for stem, leaf in zip(self.stems, parts, strict=True)
         )
-        sizes = [features, *settings.hidden]
+        sizes = [features, *settings.widths()]
         self.mlp = nn.Sequential()
         for inputs, width in pairwise(sizes):
             norm = [nn.LayerNorm(width, elementwise_affine=False)] * settings.layer_norm

@@ -42,7 +42,7 @@ class MLP(nn.Module):
             settings.dueling,
             settings.layer_norm,
         )
-        self.sizes = np.array([features, *settings.hidden, (outputs + self.dueling) * self.bins])
+        self.sizes = np.array([features, *settings.widths(), (outputs + self.dueling) * self.bins])
         self.shapes = [(ins + 1, outs) for ins, outs in pairwise(self.sizes.tolist())]
         blocks = [(2 * torch.rand(shape) - 1) / math.sqrt(shape[0] - 1) for shape in self.shapes]
         self.weights = nn.Parameter(torch.cat([each.flatten() for each in blocks]))

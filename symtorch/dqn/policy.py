@@ -14,7 +14,7 @@ from symtorch.symmetry import FiniteSymmetry, Spaces, Symmetry
 from symtorch.symmetry.records import space_record, symmetry_from_record, symmetry_record
 
 SETTINGS_KEPT = {
-    *("architecture", "channel_axis", "hidden", "pooling", "layer_norm", "dueling", "bins"),
+    *("architecture", "channel_axis", "pooling", "layer_norm", "dueling", "bins"),
     *("scale_inputs", "robust_inputs"),
 }
 
@@ -31,7 +31,7 @@ def policy_record(
     return {
         "kind": "dqn",
         "spaces": [space_record(space) for space in spaces],
-        "settings": kept | {"scale_inputs": q.encoder.norm is not None},
+        "settings": kept | {"hidden": [*q.widths], "scale_inputs": q.encoder.norm is not None},
         "own_network": own_network,
         "symmetry": symmetry and symmetry_record(symmetry),
         "method": method,

@@ -68,6 +68,7 @@ class QFunction(nn.Module):
         safe = not tied_by_user or (symmetry is not None and commutes_with_scaling(symmetry))
         standardise, raw = settings.scale_inputs and safe, sets or tied_by_user
         self.encoder = Encoder(group, standardise, settings.robust_inputs, raw, device)
+        self.widths = settings.widths(for_each_row=sets)
         if sets:
             own = _set_network(self.encoder.output_symmetry(), settings)
         self.network = _network(spaces, choices.outputs, settings, own).to(device).eval()
@@ -159,7 +160,7 @@ def _set_network(symmetry: Symmetry, settings: DQNSettings) -> SetNetwork:
     return SetNetwork(
         symmetry,
         "logits",
-        settings.hidden,
+        settings.widths(for_each_row=True),
         partial(nn.ReLU, True),
         channels=settings.bins,
         **options,

@@ -18,7 +18,7 @@ class DQNSettings(LoopSettings):
 
     architecture: Annotated[Literal["auto", "mlp", "cnn"], AnyCase] = "auto"
     channel_axis: Annotated[Literal["auto", "first", "last", "shorter"], AnyCase] = "auto"
-    hidden: Annotated[tuple[Width, ...], Field(max_length=32)] = (128, 128)
+    hidden: Annotated[tuple[Width, ...], Field(max_length=32)] | None = None
     pooling: Annotated[Literal["mean", "max", "attention"], AnyCase] = "mean"
     layer_norm: bool = True
     dueling: bool = False
@@ -36,6 +36,11 @@ class DQNSettings(LoopSettings):
     lr: PositiveFloat = 1e-3
     max_grad_norm: PositiveFloat = 10.0
     wait_for_reward: bool = True
+
+    def widths(self, for_each_row: bool = False) -> tuple[int, ...]:
+        """`hidden` or its default, which is narrower where every row of a set has those units."""
+        default = (64, 64) if for_each_row else (128, 128)
+        return default if self.hidden is None else self.hidden
 
     def for_symmetry(self, symmetry: Symmetry | None, method: str) -> Self:
         """Bins cover only the rewards in replay, so mapped rewards need a plain value."""

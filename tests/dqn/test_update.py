@@ -72,7 +72,7 @@ def test_the_accelerator_equals_autograd_on_the_pure_losses(actions, method, set
     compiled, pure = (DQNLearner(spaces, settings, symmetry, method) for _ in range(2))
     if (norm := compiled.online.encoder.norm) is not None:
         norm.update(1 + 3 * torch.randn(9, 5))
-    if max(settings.hidden, default=0) >= WIDE:
+    if max(settings.widths(), default=0) >= WIDE:
         for block in compiled.online.network.blocks()[:-1]:
             block.data[-1, ::2] = -100  # dormant units, which the accelerator skips
     pure.load_state_dict(compiled.state_dict())
