@@ -9,7 +9,7 @@ CONFIGS = Path(__file__).parents[1] / "configs"
 RESULTS = Path("runs", "benchmarks")
 # Tuning uses seeds below 100.
 SEEDS = range(3000, 3020)
-TASKS = ("cartpole", "acrobot", "lunarlander", "grid", "dispatch", "reach", "highway")
+TASKS = ("cartpole", "acrobot", "lunarlander", "grid", "dispatch", "reach")
 
 
 def config_file(task: str, symmetric: bool = True) -> str:

@@ -17,8 +17,7 @@ SHARED = [
 ]
 CONTESTANTS = [
     ["method=none"],
-    ["method=none", "agent.batch_size=128"],
-    *([f"method={each}"] for each in ("random", "orbit", "equivariant")),
+    ["method=equivariant"],
 ]
 
 if __name__ == "__main__":

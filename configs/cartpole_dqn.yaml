@@ -8,3 +8,5 @@ agent:
   dueling: true
   warmup: 100
   epsilon_steps: 500
+  n_step: 5
+  epsilon_end: 0.2

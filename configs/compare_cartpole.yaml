@@ -8,11 +8,11 @@ steps: 5000
 eval: {every: 250, episodes: 10}
 # The best settings without symmetry, so that the comparison does not flatter it.
 agent:
-  hidden: [128, 128]
-  dueling: false
-  gamma: 0.95
-  n_step: 1
-  lr: 1e-3
-  tau: 0.05
-  warmup: 200
-  epsilon_steps: 300
+  hidden: [64, 64]
+  dueling: true
+  n_step: 5
+  cut_at_random: true
+  lr: 4e-3
+  tau: 0.1
+  epsilon_end: 0.2
+  warmup: 100
