@@ -122,7 +122,7 @@ def checks(folder: Path, size: int, steps: int) -> Calls:
     yield "discover, a cart-pole", lambda: symtorch.discover(pole, steps=steps)
     agent = symtorch.DQN(pole, warmup=steps, buffer_size=steps)
     agent.learn(steps)
-    recorded = agent.members[0].replay.recent(steps)
+    recorded = agent.agents[0].replay.recent(steps)
     yield "verify, recorded", lambda: symtorch.verify(recorded, mirror)
     yield "Monitor.check", lambda: Monitor(mirror).check(recorded)
 
@@ -134,7 +134,6 @@ def agents(folder: Path, size: int, seeds: int, rows: int) -> Calls:
     agent = symtorch.DQN(env, square, seeds=range(seeds), buffer_size=5000, warmup=0)
     yield "learn, 200 steps", lambda: agent.learn(200)
     yield "evaluate", agent.evaluate
-    yield "symmetry_gap", agent.symmetry_gap
     yield "state_dict and back", lambda: agent.load_state_dict(agent.state_dict())
     yield "policy()", agent.policy
     policy, obs = agent.policy(), torch.rand(rows, 2, size, size)

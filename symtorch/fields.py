@@ -101,7 +101,11 @@ class Fields:
         for key in claimed:
             if lookup(data, key) is None:
                 raise SymmetryError(f"the batch has no field {key!r}; {suggest(key, data.keys())}")
-        present = {spelling(key): key for key, _ in _walk(data, claimed)}
+        # The third part of a Tuple observation is no field called "obs2".
+        fields = (key for key, _ in _walk(data, claimed))
+        present = {
+            spelling(k): k for k in fields if not (isinstance(k, tuple) and type(k[-1]) is int)
+        }
         for role in [role for role in USUAL_NAMES if role not in self.named]:
             keys[role] = [present[name] for name in USUAL_NAMES[role] if name in present][:1]
             if role in ("next_obs", "next_action"):

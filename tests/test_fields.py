@@ -1,3 +1,7 @@
+import gymnasium
+
+import symtorch
+
 """No field that the symmetry moves is left unmapped in silence."""
 
 import numpy as np
@@ -185,3 +189,12 @@ def test_discrete_actions_may_be_a_column():
 def test_a_wrong_mapping_is_refused(fields, batch, cause):
     with pytest.raises(ValueError, match=cause):
         RandomAugment(MIRROR, fields)(batch)
+
+
+def test_a_part_of_a_tuple_observation_is_not_taken_for_the_next_observation():
+    parts = gymnasium.spaces.Tuple([gymnasium.spaces.Discrete(3)] * 3)
+    swap = {"generators": [{"obs": [{"swap": [0, 1]}, {}, {}], "action": {}}]}
+    symmetry = symtorch.load_symmetry(swap, symtorch.Spaces(parts, gymnasium.spaces.Discrete(2)))
+    obs = tuple(torch.zeros(3, 1, dtype=torch.long))
+    mapped = symtorch.RandomAugment(symmetry)({"obs": obs, "next_obs": obs}, 1)
+    assert [torch.cat(each).tolist() for each in mapped.values()] == [[1, 0, 0]] * 2

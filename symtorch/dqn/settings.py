@@ -2,9 +2,9 @@
 
 from typing import Annotated, Literal, Self
 
-import torch
 from pydantic import Field, PositiveFloat, PositiveInt, field_validator
 
+from symtorch.fields import keeps_rewards
 from symtorch.rl.settings import LoopSettings
 from symtorch.settings import AnyCase, PositiveShare
 from symtorch.symmetry import Symmetry
@@ -45,10 +45,7 @@ class DQNSettings(LoopSettings):
     def for_symmetry(self, symmetry: Symmetry | None, method: str) -> Self:
         """Bins cover only the rewards in replay, so mapped rewards need a plain value."""
         settings = super().for_symmetry(symmetry, method)
-        if symmetry is None or method == "none":
-            return settings
-        elements = symmetry.draw((16,), torch.Generator().manual_seed(0))
-        if symmetry.relabel is None and (symmetry.map_reward(elements, torch.ones(16)) == 1).all():
+        if symmetry is None or method == "none" or keeps_rewards(symmetry):
             return settings
         return settings.model_copy(update={"bins": 1, "wait_for_reward": False})
 

@@ -168,6 +168,6 @@ def _discover(env: gymnasium.Env[Any, Any], folder: RunFolder) -> None:
     folder.note(discovery_steps=found.steps)
     with atomic_write(folder.path / DISCOVERED_FILE) as file:
         file.write(found.to_yaml().encode())
-    say(f"Discovered a group of order {order_in_words(found.order)} in {found.steps:,} steps")
+    say(f"Discovered {found.size_in_words} in {found.steps:,} steps")
     for caveat in found.caveats:
         say(caveat)
