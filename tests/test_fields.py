@@ -1,15 +1,13 @@
-import gymnasium
-
-import symtorch
-
 """No field that the symmetry moves is left unmapped in silence."""
 
+import gymnasium
 import numpy as np
 import pytest
 import torch
 from tensordict import TensorDict
 from torch.testing import assert_close
 
+import symtorch
 from symtorch import OrbitAugment, RandomAugment
 from tests.symmetry_cases import CASES, transitions
 

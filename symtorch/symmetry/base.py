@@ -57,6 +57,16 @@ class Symmetry(ABC):
         return None
 
     @property
+    def size_in_words(self) -> str:
+        """Such as "a group of order 8"."""
+        if self.order is None:
+            return "an infinite group"
+        order = (
+            f"{self.order:,}" if self.order < 10**15 else f"about 10^{math.log10(self.order):.0f}"
+        )
+        return f"a group of order {order}"
+
+    @property
     def can_list(self) -> bool:
         """Whether the elements are few enough for `elements` to list."""
         return self.order is not None and self.order <= MAX_ORDER

@@ -1,6 +1,5 @@
 """What `discover` returns: an ordinary group, which also tells how it was found."""
 
-import math
 import textwrap
 from typing import Any
 
@@ -37,16 +36,6 @@ class Discovered(Symmetry):
         found = object.__new__(next(each for each in kinds if issubclass(each, type(loaded))))
         vars(found).update(vars(loaded), declaration=declaration, **findings)
         return found
-
-    @property
-    def size_in_words(self) -> str:
-        """Such as "a group of order 8"."""
-        if self.order is None:
-            return "an infinite group"
-        order = (
-            f"{self.order:,}" if self.order < 10**15 else f"about 10^{math.log10(self.order):.0f}"
-        )
-        return f"a group of order {order}"
 
     def to_yaml(self) -> str:
         """The text of a symmetry file for this group, under a comment with the caveats."""

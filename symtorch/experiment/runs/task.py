@@ -1,7 +1,6 @@
 """The environment and the symmetry that a config names."""
 
 import copy
-import math
 from importlib import import_module
 from typing import Annotated, Any
 
@@ -153,13 +152,7 @@ def symmetry_for(
 def describe_group(symmetry: Symmetry | None, method: str) -> str:
     if symmetry is None or method == "none":
         return ""
-    return f", with a group of order {order_in_words(symmetry.order)}"
-
-
-def order_in_words(order: int | None) -> str:
-    if order is None:
-        return "infinity"
-    return f"{order:,}" if order < 10**15 else f"10^{math.log10(order):.1f}"
+    return f", with {symmetry.size_in_words}"
 
 
 def _discover(env: gymnasium.Env[Any, Any], folder: RunFolder) -> None:

@@ -13,7 +13,6 @@ from symtorch.experiment.runs.folder import RunFolder
 from symtorch.experiment.runs.recipe import Recipe
 from symtorch.experiment.runs.runner import Runner
 from symtorch.experiment.runs.signals import stop_requests
-from symtorch.experiment.runs.task import order_in_words
 from symtorch.experiment.studies.jobs import Job, run_together
 from symtorch.symmetry import Spaces, Symmetry
 
@@ -66,7 +65,7 @@ def train_run(recipe: Recipe, folder: RunFolder, details: str, verify_first: boo
 def _order(symmetry: Any) -> int | str | None:
     """Python refuses to write the thousands of digits that a large permutation group has."""
     order = getattr(symmetry, "order", None) if symmetry is not None else 1
-    return order_in_words(order) if order and order > 10**300 else order
+    return symmetry.size_in_words if order and order > 10**300 else order
 
 
 def _threshold(recipe: Recipe) -> float | None:
