@@ -31,7 +31,6 @@ from symtorch.experiment.run import run_experiment
 from symtorch.experiment.runs.config import load_config
 
 CORES = sorted(os.sched_getaffinity(0))
-ROUNDS = 3
 NARROW = "agent.hidden=[64,64]"
 
 
@@ -72,8 +71,8 @@ CASES = {
     "own-module-64": Case("zoo_cartpole", 10_240, (NARROW,), own_module=True),
     "prioritised-64": Case("zoo_cartpole", 10_240, (NARROW, "agent.prioritised=true")),
     "dict-64": Case("zoo_cartpole", 10_240, (NARROW, "env=DictCartPole-v0")),
-    "pong": Case("pong_dqn", 2000, PONG),
-    "pong-float32": Case("pong_dqn", 2000, (*PONG, "agent.bfloat16=false")),
+    "pong": Case("pong_dqn", 1200, PONG),
+    "pong-float32": Case("pong_dqn", 1200, (*PONG, "agent.bfloat16=false")),
 }
 
 
@@ -163,9 +162,9 @@ def contestants(case: Case) -> dict[str, list[list[tuple[Any, ...]]]]:
     return field
 
 
-def measure(name: str, case: Case) -> dict[str, Any]:
+def measure(name: str, case: Case, rounds: int) -> dict[str, Any]:
     field, speeds, updates = contestants(case), defaultdict(list), set()
-    for _ in range(ROUNDS):
+    for _ in range(rounds):
         for label, ways in field.items():
             speed, made = max(at_once(*calls) for calls in ways)
             speeds[label].append(speed)
@@ -184,6 +183,7 @@ def measure(name: str, case: Case) -> dict[str, Any]:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("cases", nargs="*", default=list(CASES), help=", ".join(CASES))
-    print_table(
-        "Steps a second", [measure(name, CASES[name]) for name in parser.parse_args().cases]
-    )
+    parser.add_argument("--rounds", type=int, default=3)
+    arguments = parser.parse_args()
+    rows = [measure(name, CASES[name], arguments.rounds) for name in arguments.cases]
+    print_table("Steps a second", rows)

@@ -43,6 +43,12 @@ def test_a_true_symmetry_is_confirmed(tmp_path, capsys):
     assert "The symmetry was confirmed" in capsys.readouterr().out
 
 
+def test_the_simulator_settles_what_a_short_run_leaves_open(tmp_path):
+    summary = train(tmp_path, env="symtorch/Reach-v0", symmetry="auto", steps=100)
+    assert summary["seeds"][0]["symmetry_check"]["verdict"] == "inconclusive"
+    assert summary["symmetry_confirmed"] is True
+
+
 def test_a_false_one_is_refused_before_training(tmp_path):
     with pytest.raises(symtorch.SymmetryError, match="nothing was trained"):
         train(tmp_path / "run", env_kwargs={"late": 0})
@@ -86,5 +92,5 @@ def test_a_discovered_one_that_fails_is_dropped(tmp_path, capsys, bonus_in_train
         False,
         2000,
     )
-    assert "It failed in training" in capsys.readouterr().out
+    assert "It failed:" in capsys.readouterr().out
     assert symtorch.load_policy(tmp_path)(np.float32([[-1], [0], [1]])).tolist() == [1, 1, 1]

@@ -35,7 +35,9 @@ WHOLE = {"exclude_current_positions_from_observation": False}
 )
 def test_exact_entries_agree_with_the_simulator(env_id, kwargs):
     env = make_env(env_id, **kwargs)
-    report = verify(env, known_symmetry(env), steps=3000)
+    # Unclipped contacts give rare, large penalties, which a check must see several times.
+    steps = 10_000 if "contact_force_range" in kwargs else 3000
+    report = verify(env, known_symmetry(env), steps=steps)
     assert (report.verdict, report.confidence) == ("holds", 1)
     assert report.violation < 1e-4
 

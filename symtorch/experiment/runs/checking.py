@@ -9,7 +9,7 @@ from symtorch.experiment.runs.task import TaskConfig
 from symtorch.rl.replay import Replay
 from symtorch.symmetry import Symmetry, SymmetryError
 
-STEPS_AT_THE_START, SECONDS_AT_THE_START = 10_000, 3
+QUICK_STEPS, QUICK_SECONDS = 10_000, 3
 FEWEST_ROWS, MOST_ROWS, MOST_BYTES = 64, 32_768, 2**28
 VERDICTS = {"fails": -1.0, "inconclusive": 0.0, "holds": 1.0}
 
@@ -18,9 +18,13 @@ def outcome(report: Report) -> dict[str, str]:
     return {"verdict": report.verdict, "cause": report.cause}
 
 
-def check_at_the_start(config: TaskConfig, symmetry: Symmetry) -> Report:
+def quick_check(config: TaskConfig, symmetry: Symmetry) -> Report:
     with closing(config.make_env()) as env:
-        report = verify(env, symmetry, steps=STEPS_AT_THE_START, seconds=SECONDS_AT_THE_START)
+        return verify(env, symmetry, steps=QUICK_STEPS, seconds=QUICK_SECONDS)
+
+
+def check_at_the_start(config: TaskConfig, symmetry: Symmetry) -> Report:
+    report = quick_check(config, symmetry)
     if report.verdict == "fails":
         raise SymmetryError(
             f"the symmetry fails, so nothing was trained.\n{report}\n"

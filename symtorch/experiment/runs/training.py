@@ -43,6 +43,9 @@ def train_run(recipe: Recipe, folder: RunFolder, details: str, verify_first: boo
     results = [folder.read_result(seed, threshold) for seed in config.seed_list]
     draw_learning_curves(folder.path / CURVE_FILE, config.env, results, threshold)
     check = None if recipe.method == "none" else checking.overall(at_the_start, results)
+    if check and check["verdict"] == "inconclusive" and config.check and at_the_start is None:
+        report = checking.quick_check(config, recipe.symmetry)
+        check, spent = checking.outcome(report), report.steps
     summary = {
         "env": config.env,
         "method": recipe.method,
@@ -113,5 +116,5 @@ def _train_seeds(
 def _in_words(check: dict[str, Any]) -> str:
     if check["verdict"] == "holds":
         return "The symmetry was confirmed."
-    dropped = " It failed in training" if check["verdict"] == "fails" else " The reason"
+    dropped = " It failed" if check["verdict"] == "fails" else " The reason"
     return f"The symmetry was NOT confirmed.{dropped}: {check['cause']}"
