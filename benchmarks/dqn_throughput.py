@@ -71,8 +71,8 @@ CASES = {
     "own-module-64": Case("zoo_cartpole", 10_240, (NARROW,), own_module=True),
     "prioritised-64": Case("zoo_cartpole", 10_240, (NARROW, "agent.prioritised=true")),
     "dict-64": Case("zoo_cartpole", 10_240, (NARROW, "env=DictCartPole-v0")),
-    "pong": Case("pong_dqn", 1200, PONG),
-    "pong-float32": Case("pong_dqn", 1200, (*PONG, "agent.bfloat16=false")),
+    "pong": Case("pong_dqn", 3000, PONG),
+    "pong-float32": Case("pong_dqn", 3000, (*PONG, "agent.bfloat16=false")),
 }
 
 

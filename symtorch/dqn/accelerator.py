@@ -22,12 +22,13 @@ COMPILED_WITH = "2a1ca1bf"
 
 
 class Accelerator:
-    """Stands in for three methods. It views the tensors of `q`, which must change only in place."""
+    """Stands in for some methods. It views the tensors of `q`, which must change only in place."""
 
     def __init__(self, q: "QFunction", mlp: MLP) -> None:
         tables = q.views.images.numpy(), q.centres.numpy()
         self.model = mlp.weights.detach().numpy(), mlp.sizes, mlp.layer_norm, mlp.dueling, *tables
-        self.tables, self.general_inputs = _input_tables(q), q.inputs
+        self.tables: Any = _input_tables(q)
+        self.general_inputs = q.inputs
 
     def inputs(self, obs: Any) -> np.ndarray:
         """`QFunction.inputs`, flattened."""
@@ -38,6 +39,11 @@ class Accelerator:
     def scores(self, inputs: Any) -> Tensor:
         """`QFunction.scores`."""
         return torch.from_numpy(_scores(*self.model, inputs))
+
+    def best(self, obs: np.ndarray) -> int:
+        """`QFunction.act` for one observation with no mask, where there are `tables`."""
+        x = _inputs(obs.reshape(1, -1), *self.tables)
+        return int(_scores(*self.model, x).argmax())
 
     def descend(self, adam: Adam, inputs: Any, *batches: Tensor) -> tuple[Tensor, Tensor]:
         """`DQNLearner.descend`, for its `columns`, `labels` and `importance`."""

@@ -57,21 +57,24 @@ class DQNLearner(Learner):
         self.settings, self.symmetry, self.device = settings, symmetry, torch.device(device)
         self.method, self.own_network = method, network is not None
         self.online = QFunction(spaces, settings, symmetry, method, network, self.device)
-        self.target, self.average = self.online.twin(), self.online.twin()
+        self.target = self.online.twin()
+        self.average = self.online if settings.policy_tau == 1 else self.online.twin()
+        trailers = [q for q in (self.target, self.average) if q is not self.online]
         online, *trailing = (
             [each for name, each in q.network.named_parameters() if name in q.trained]
-            for q in (self.online, self.target, self.average)
+            for q in (self.online, *trailers)
         )
         self.adam = Adam(online, settings.lr, settings.max_grad_norm)
-        self._weights = dict(
-            zip((self.target, self.average), map(as_vector, trailing), strict=True)
-        )
+        self._weights = dict(zip(trailers, map(as_vector, trailing), strict=True))
         self._buffers_of = {q: [*q.network.buffers()] for q in (self.online, *self._weights)}
         self.range, self.clock = ValueRange(), _Clock()
         for q in self._buffers_of:
             q.accelerate()
-            if isinstance(q.network, CNN) and q is not self.average:
+            if isinstance(q.network, CNN) and q in (self.online, self.target):
                 q.network.train_in_bfloat16(settings.bfloat16)
+        fast = self.online.accelerator
+        if fast and fast.tables and self.online.choices.plain and self.online.quotient is None:
+            self.explore_one = fast.best
 
     def act(self, obs: Any, mask: Tensor | None) -> Tensor:
         return self.average.act(obs, mask)
@@ -102,7 +105,8 @@ class DQNLearner(Learner):
         scores = q.engine.scores(inputs)
         judged = self.online.engine.scores(inputs) if self.settings.double else scores
         best = q.choices.best(judged, rows.get("next_action_mask"))
-        next_value = q.to_values(scores.gather(1, best).mean(1))
+        chosen = scores.gather(1, best)
+        next_value = q.to_values(chosen.mean(1) if chosen.shape[1] > 1 else chosen[:, 0])
         return td_target(rows["reward"], rows["discount"], rows["terminated"], next_value)
 
     def descend(
@@ -185,13 +189,13 @@ class DQNLearner(Learner):
     def _after(self, updates: int) -> None:
         clock = self.clock
         clock.updates += updates
-        if not clock.settling:
+        if clock.settling:
+            clock.settling = max(0, clock.settling - updates)
+            if not clock.settling:
+                self._catch_up()
+        elif self.average is not self.online:
             rate = min(1, max(self.settings.policy_tau, 1 / (AVERAGED_SHARE * clock.updates)))
             self._follow(self.average, 1 - (1 - rate) ** updates)
-            return
-        clock.settling = max(0, clock.settling - updates)
-        if not clock.settling:
-            self._catch_up()
 
     def _rescale_inputs(self, replay: Replay) -> None:
         if (norm := (q := self.online).encoder.norm) is not None:

@@ -27,9 +27,8 @@ def require_discrete(space: Space[Any]) -> None:
 class Choices(nn.Module):
     """An action picks one output, a *column*, in each *branch*.
 
-    With `combine`, and up to `MOST_COMBINATIONS`, each
-    combination of a MultiDiscrete action has its own column, in a
-    single branch. Past that, each component is a branch (Tavakoli et al., 2018).
+    With `combine`, and up to `MOST_COMBINATIONS`, each combination of a MultiDiscrete action has
+    its own column in a single branch. Otherwise each component is a branch (Tavakoli et al., 2018).
     """
 
     starts: Tensor
@@ -52,10 +51,16 @@ class Choices(nn.Module):
         tables = {"starts": starts, "counts": counts, "offsets": offsets, "strides": strides}
         for name, table in (tables | {"branches": branches}).items():
             self.register_buffer(name, torch.from_numpy(table), persistent=False)
-        self._plain = self.single and not self.shape and not starts[0]
+        self.plain = self.single and not self.shape and not starts[0]
 
     def columns(self, action: Tensor) -> Tensor:
         """From `(*batch, *shape)` to `(*batch, branches)`."""
+        if (
+            self.plain
+            and action.is_cpu
+            and 0 <= int(action.min()) <= int(action.max()) < self.outputs
+        ):
+            return action[..., None]
         index = action.reshape(*action.shape[: action.ndim - len(self.shape)], -1) - self.starts
         # On a device, looking would make the host wait.
         if index.is_cpu and not is_compiling() and ((index < 0) | (index >= self.counts)).any():
@@ -77,7 +82,7 @@ class Choices(nn.Module):
 
     def greedy(self, scores: Tensor, mask: Tensor | None = None) -> Tensor:
         """The actions of `best`."""
-        if self._plain and mask is None:
+        if self.plain and mask is None:
             return scores.argmax(-1)
         if scores.shape[-1] == self.outputs:
             return self.actions(self.best(scores, mask))

@@ -1,7 +1,7 @@
 """What a learner with replay has to provide."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import torch
@@ -17,7 +17,12 @@ class Learner(nn.Module, ABC):
     """Networks, and the rule that fits them. Stepping, replay and the rest are done for it.
 
     Its `state_dict` includes each optimiser that is one of its attributes.
+
+    Attributes:
+        explore_one: Optional: `explore` from one array with no mask to one action, without tensors.
     """
+
+    explore_one: Callable[[Any], Any] | None = None
 
     @abstractmethod
     def act(self, obs: Any, mask: Tensor | None) -> Tensor:

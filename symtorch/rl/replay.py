@@ -14,7 +14,7 @@ from symtorch.rl.observations import store_for, stored_dtype
 from symtorch.rl.priorities import Priorities
 from symtorch.rl.settings import LoopSettings
 from symtorch.symmetry import Spaces
-from symtorch.symmetry.spaces import is_categorical, join, leaves, split
+from symtorch.symmetry.spaces import children, is_categorical, join, leaves, split
 
 NO_ROW = -1
 BYTES_BESIDE_OBSERVATIONS = 38
@@ -45,6 +45,7 @@ class Replay:
         if self.capacity < 2 * envs:
             raise ValueError(f"agent.buffer_size must be at least {2 * envs}")
         self.space, actions = spaces
+        self._nested = children(self.space) is not None
         self.stores = [store_for(leaf, self.capacity) for leaf in leaves(self.space).values()]
         action_dtype = np.int64 if is_categorical(actions) else stored_dtype(actions)
         self.columns = {
@@ -79,9 +80,12 @@ class Replay:
     def add(self, step: Step, random: bool = False) -> None:
         """Copy in a step, whose action may have been drawn at `random`."""
         row, columns = self.added % self.capacity, self.columns
-        parts = split(self.space, step.obs), split(self.space, step.next_obs)
-        for store, obs, next_obs in zip(self.stores, *parts, strict=True):
-            store.put(row, step.env, obs, next_obs)
+        if self._nested:
+            parts = split(self.space, step.obs), split(self.space, step.next_obs)
+            for store, obs, next_obs in zip(self.stores, *parts, strict=True):
+                store.put(row, step.env, obs, next_obs)
+        else:
+            self.stores[0].put(row, step.env, step.obs, step.next_obs)
         columns["action"][row], columns["reward"][row] = step.action, step.reward
         columns["terminated"][row], columns["following"][row] = step.terminated, NO_ROW
         columns["random"][row] = random

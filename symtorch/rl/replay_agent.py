@@ -1,7 +1,6 @@
 """The agent that trains a `Learner` from replay."""
 
 import math
-from collections import defaultdict
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from typing import Any
@@ -19,6 +18,7 @@ from symtorch.rl.episode import Episode, Ongoing, Step, as_actions
 from symtorch.rl.explorer import Explorer
 from symtorch.rl.isolation import OwnRandomness, one_thread
 from symtorch.rl.learner import Learner
+from symtorch.rl.means import Means
 from symtorch.rl.minibatches import Minibatches
 from symtorch.rl.replay import Replay
 from symtorch.rl.settings import LoopSettings
@@ -75,8 +75,7 @@ class ReplayAgent(Agent):
         self._small = max(weights, settings.batch_size * flatdim(self.replay.space)) < SMALL_WORK
         # The step at which the schedules start; None until there has been a reward to learn from.
         self.start: int | None = None if settings.wait_for_reward else 0
-        self._updates, self._logged_updates = 0, 0
-        self._totals: dict[str, Any] = defaultdict(float)
+        self._updates, self._means = 0, Means()
 
     @property
     def steps(self) -> int:
@@ -99,7 +98,7 @@ class ReplayAgent(Agent):
     def run(self, steps: float = math.inf, episodes: float = math.inf) -> list[Episode]:
         with torch.no_grad(), self.threads(), self._randomness.in_use():
             finished = super().run(steps, episodes)
-        if not all(math.isfinite(total) for total in self._totals.values()):
+        if not all(map(math.isfinite, self._means.read().values())):
             raise Diverged(
                 f"the loss of seed {self.seed} is not finite by step {self.steps:,}: lower agent.lr"
             )
@@ -107,6 +106,9 @@ class ReplayAgent(Agent):
 
     def explore(self, episodes: Sequence[Ongoing]) -> Sequence[Any]:
         actions = self.explorer.choose(episodes, self.epsilon)
+        quick, episode = self.learner.explore_one, episodes[0]
+        if quick and len(actions) == 1 and actions[0] is None and episode.mask is None:
+            return (quick(episode.obs),)
         if not (missing := [each is None for each in actions].count(True)):
             return actions
         chosen = as_actions(self.learner.explore(*self._batch(episodes)))
@@ -136,9 +138,8 @@ class ReplayAgent(Agent):
 
     def means(self) -> dict[str, float]:
         """The means of what the learner's updates have returned since this was last called."""
-        updates, self._logged_updates = self._updates - self._logged_updates, self._updates
-        totals, self._totals = self._totals, defaultdict(float)
-        return {name: float(total) / updates for name, total in totals.items()}
+        means, self._means = self._means.read(), Means()
+        return means
 
     def scalars(self) -> dict[str, float]:
         means = self.means() | {"epsilon": self.epsilon}
@@ -162,8 +163,7 @@ class ReplayAgent(Agent):
     def load_state_dict(self, state: dict[str, Any]) -> bool:
         self.learner.load_state_dict(state["learner"])
         self.start, self._updates = state["counts"]
-        self._logged_updates = self._updates
-        self._totals.clear()
+        self._means = Means()
         self.replay.load_state_dict(state["replay"])
         self.explorer.load_state_dict(state["explorer"])
         self.minibatches.load_state_dict(state["minibatches"])
@@ -187,5 +187,4 @@ class ReplayAgent(Agent):
             if errors is None:
                 raise ValueError("prioritised replay needs `update` to return each row's 'error'")
             self.minibatches.reprioritise(errors)
-        for name, values in results.items():
-            self._totals[name] += values.sum() * (updates / values.numel())
+        self._means.add(results)

@@ -11,7 +11,7 @@ from torch import Tensor
 
 from symtorch.rl.episode import Ongoing
 from symtorch.rl.observations import stored_dtype
-from symtorch.symmetry.spaces import children, join, leaves, split
+from symtorch.symmetry.spaces import join, leaves, split
 
 HOST = torch.device("cpu")
 
@@ -46,13 +46,10 @@ class Batcher:
     """Takes episodes to their observations `(rows, ...)`, and their masks if they have any."""
 
     def __init__(self, space: Space[Any], device: torch.device) -> None:
-        self.space, self.device, self.nested = space, device, children(space) is not None
+        self.space, self.device = space, device
         self.dtypes = [stored_dtype(leaf) for leaf in leaves(space).values()]
 
     def __call__(self, episodes: Sequence[Ongoing]) -> tuple[Any, Tensor | None]:
-        if not self.nested and len(episodes) == 1 and episodes[0].mask is None:
-            only = np.asarray(episodes[0].obs, self.dtypes[0])[None]
-            return to_device(torch.from_numpy(only), self.device), None
         columns = zip(*[split(self.space, each.obs) for each in episodes], strict=True)
         obs = join(self.space, map(torch.from_numpy, map(np.array, columns, self.dtypes)))
         given = [each.mask for each in episodes if each.mask is not None]

@@ -89,6 +89,15 @@ def test_the_accelerator_equals_autograd_on_the_pure_losses(actions, method, set
             torch.testing.assert_close(compiled.online(obs), pure.online(obs), atol=1e-4, rtol=1e-4)
 
 
+def test_one_observation_without_tensors_gets_the_same_action():
+    agent = DQN(*cart_pole())
+    agent.learn(300)
+    learner, obs = agent.agents[0].learner, torch.randn(50, 4) / 10
+    alone = [learner.explore_one(each) for each in obs.numpy()]
+    assert alone == learner.explore(obs, None).tolist()
+    assert set(alone) == {0, 1}
+
+
 def test_the_accelerator_is_compiled_again_when_what_it_calls_has_changed():
     source = inspect.getsource(kernels) + inspect.getsource(adam_step.py_func)
     assert hashlib.sha256(source.encode()).hexdigest()[:8] == COMPILED_WITH
