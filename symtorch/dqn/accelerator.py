@@ -68,7 +68,7 @@ def _input_tables(q: "QFunction") -> tuple[Any, ...] | None:
     return *views, own.scale.numpy().reshape(-1), own.shift.numpy().reshape(-1), q.encoder.squashes
 
 
-@jit(**FAST_MATH | {"fastmath": False})
+@jit(error_model="numpy")
 def _inputs(
     obs: np.ndarray,
     source: np.ndarray,

@@ -51,17 +51,19 @@ class Adam(nn.Module):
     def _step(self) -> None:
         self.gradient *= (self.max_norm / (self.gradient.norm() + CLIP_EPSILON)).clamp(max=1)
         mean, square = self.moments
-        state: Any = [self.weights], [self.gradient], [mean], [square], [], [self.steps.float()]
+        rates: Any = {"lr": self.lr, "beta1": BETA1, "beta2": BETA2, "eps": EPSILON}
+        plain: Any = {"weight_decay": 0, "amsgrad": False, "maximize": False}
+        steps = [self.steps.float()]
         adam(
-            *state,
+            [self.weights],
+            [self.gradient],
+            [mean],
+            [square],
+            [],
+            steps,
             fused=True,
-            lr=self.lr,
-            beta1=BETA1,
-            beta2=BETA2,
-            eps=EPSILON,
-            weight_decay=0,
-            amsgrad=False,
-            maximize=False,
+            **rates,
+            **plain,
         )
 
     def _step_compiled(self) -> None:

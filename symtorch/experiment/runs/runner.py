@@ -153,7 +153,7 @@ class Runner:
         start, agent = time.monotonic(), self.agent
         self.board.flush()
         storage.save(self.path / storage.POLICY_FILE, "policy", self._saved_policy())
-        checkpoint = {"env_steps": agent.steps, "updates": agent.updates}
+        checkpoint: dict[str, Any] = {"env_steps": agent.steps, "updates": agent.updates}
         checkpoint |= {"history": vars(self.history), "agent": agent.state_dict()}
         storage.save(self.path / storage.CHECKPOINT_FILE, "checkpoint", checkpoint)
         self._saved_at, self._saving_took = time.monotonic(), time.monotonic() - start
