@@ -11,9 +11,11 @@ from torch.optim.adam import adam
 from symtorch.jit import jit
 
 BETA1, BETA2, EPSILON, CLIP_EPSILON = 0.9, 0.999, 1e-8, 1e-6
-# NaN and infinity stay meaningful, so that divergence shows in the loss.
+# NaN and infinity stay meaningful, so that divergence shows in the loss. A call that is not inlined
+# reaches one copy of its code just after compiling and another from the cache, which round unalike.
 FAST_MATH: dict[str, Any] = {
     "error_model": "numpy",
+    "forceinline": True,
     "fastmath": {"reassoc", "contract", "nsz", "arcp"},
 }
 

@@ -159,3 +159,14 @@ def test_ray_retries_a_killed_worker_and_calls_no_outside_server(tmp_path, asser
     assert process.returncode == 0, errors
     assert not (tmp_path / "fuse").exists()
     assert_unbroken(out / "method=random")
+
+
+def test_code_that_was_just_compiled_rounds_as_it_does_from_the_cache(tmp_path):
+    program = "import symtorch; print(symtorch.DQN('CartPole-v1').learn(400)[0].loss)"
+    variables = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
+    compiled, cached = (
+        subprocess.check_output([sys.executable, "-c", program], cwd=ROOT, env=variables)
+        for _ in range(2)
+    )
+    assert any(tmp_path.iterdir())
+    assert compiled == cached
