@@ -1,9 +1,8 @@
 """Tune DQN with and without symmetry by one search: python benchmarks/dqn_tuning.py TASK METHOD.
 
-Both methods meet the same random candidates and the defaults, on the same seeds, at one update a
-step. Each round keeps the best third, by the steps to solve and stay solved, and then by the late
-return; the task's two shipped configs join the last. These seeds are below 100, and reported
-results use seeds from 3000.
+Both methods meet the same random candidates and the defaults, on the same seeds. Each round keeps
+the best third, by the steps to solve and stay solved, and then by the late return; the task's two
+shipped configs join the last. These seeds are below 100, and reported results use seeds from 3000.
 """
 
 import argparse
