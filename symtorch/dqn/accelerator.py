@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 INPUTS_PER_BLOCK = 128
 # numba renews its cache only when this file changes, so a test keeps this digest of the others.
-COMPILED_WITH = "7412144a"
+COMPILED_WITH = "2a1ca1bf"
 
 
 class Accelerator:

@@ -161,9 +161,12 @@ class DQNLearner(Learner):
     def policy_record(self, spaces: Spaces) -> dict[str, Any]:
         # A symmetry made of the user's functions has no record, and no part in the network.
         declared = self.symmetry if self.symmetry and self.symmetry.finite_part else None
-        return policy_record(
+        record = policy_record(
             self.average, spaces, self.settings, declared, self.method, self.own_network
         )
+        if self.settings.wait_for_reward and not self.clock.updates:
+            record["state"]["units"].zero_()  # Nothing has yet been seen to be worth anything.
+        return record
 
     def get_extra_state(self) -> dict[str, Any]:
         return {"range": asdict(self.range), "clock": asdict(self.clock)}

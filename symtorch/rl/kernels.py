@@ -4,7 +4,7 @@ The weights are one vector: each layer's `(inputs, outputs)` matrix, then its bi
 the widths from the input to the output.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numba import njit
@@ -17,7 +17,8 @@ WIDE, MOSTLY_AWAKE = 96, 0.75
 FEW_ROWS = 2
 ZERO, ONE = np.float32(0), np.float32(1)
 
-inner = njit(no_cfunc_wrapper=True, no_cpython_wrapper=True, **FAST_MATH)
+_INNER: dict[str, Any] = FAST_MATH | {"no_cfunc_wrapper": True, "no_cpython_wrapper": True}
+inner = njit(**_INNER)
 
 
 class Workspace(NamedTuple):

@@ -214,6 +214,12 @@ def test_a_loss_that_is_not_finite_stops_training():
         DQN(partial(Counter, reward=np.nan)).learn(1)
 
 
+def test_a_task_that_never_pays_is_worth_nothing():
+    agent = DQN(partial(Counter, reward=0.0))
+    agent.learn(300)
+    assert agent.policy().q_values([1.0]).tolist() == [0, 0]
+
+
 def test_cartpole_is_solved_and_stays_solved():
     agent, returns = DQN("CartPole-v1", CARTPOLE_MIRROR, seeds=[0, 1]), []
     agent.learn(2500)
