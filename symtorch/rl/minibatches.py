@@ -9,12 +9,12 @@ from torch import Tensor
 
 from symtorch.augment import OrbitAugment, RandomAugment
 from symtorch.rl.collect import SEED_LIMIT
+from symtorch.rl.methods import LARGEST_AVERAGED
 from symtorch.rl.replay import Batch, Replay
 from symtorch.rl.tensors import to_device
 from symtorch.symmetry import Symmetry
 
 NUMBERS_PER_BURST = 2**22
-MOST_VIEWS = 8
 
 
 class Minibatches:
@@ -38,8 +38,8 @@ class Minibatches:
         self.orbit = OrbitAugment(symmetry, row_dim=1) if method == "orbit" else None
         views = {
             "orbit": self.orbit and self.orbit.order,
-            "quotient": MOST_VIEWS,
-            "equivariant": MOST_VIEWS,
+            "quotient": LARGEST_AVERAGED,
+            "equivariant": LARGEST_AVERAGED,
         }.get(method)
         # Bounds the memory of a burst of images.
         numbers = self.rows * (views or 1) * flatdim(replay.space)

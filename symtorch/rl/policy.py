@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from symtorch.masks import MASK_KEY
 from symtorch.rl.episode import Ongoing, as_actions
 from symtorch.rl.normalisers import freeze, normalisers, without
-from symtorch.rl.tensors import Batcher
+from symtorch.rl.tensors import HOST, Batcher
 from symtorch.symmetry import Spaces
 from symtorch.symmetry.records import space_from_record
 from symtorch.symmetry.spaces import join, leaves, split, to_tensors
@@ -32,7 +32,8 @@ class Policy(nn.Module):
         super().__init__()
         self.record, self.actor = record, actor.eval()
         self.observation_space, self.action_space = spaces_of(record)
-        self._ranks = [len(leaf.shape) for leaf in leaves(self.observation_space).values()]
+        self._batch = Batcher(self.observation_space, HOST)
+        self._first_rank = len(next(iter(leaves(self.observation_space).values())).shape)
         wanted, saved = self.actor.state_dict(), record["state"]
         shapes = [
             {k: v.shape for k, v in x.items() if isinstance(v, Tensor)} for x in (wanted, saved)
@@ -57,7 +58,7 @@ class Policy(nn.Module):
         return actions.reshape((*batch, *actions.shape[1:]))
 
     def choose(self, episodes: Sequence[Ongoing]) -> list[Any]:
-        return as_actions(self(*Batcher(self.observation_space, torch.device("cpu"))(episodes)))
+        return as_actions(self(*self._batch(episodes)))
 
     def prepare(self, env: Env[Any, Any]) -> Env[Any, Any]:
         """An environment with training's wrappers, made fit for this policy to play.
@@ -74,7 +75,7 @@ class Policy(nn.Module):
         """Arrays or tensors `(*batch, ...)` as the actor takes them, and that batch shape."""
         space = self.observation_space
         parts = split(space, to_tensors(space, obs, "cpu"))
-        if (dimensions := parts[0].ndim - self._ranks[0]) < 0:
+        if (dimensions := parts[0].ndim - self._first_rank) < 0:
             raise ValueError(f"expected observations of {space}, not of shape {(*parts[0].shape,)}")
         rows = [part.detach().reshape(-1, *part.shape[dimensions:]) for part in parts]
         if (epsilon := self.record.get("epsilon")) is not None:

@@ -49,9 +49,13 @@ class Batcher:
         self.space, self.device = space, device
         self.dtypes = [stored_dtype(leaf) for leaf in leaves(space).values()]
 
+    def stack(self, values: Sequence[Any]) -> Any:
+        """Single values as tensors `(rows, ...)` on the host, in the types that replay keeps."""
+        columns = zip(*[split(self.space, each) for each in values], strict=True)
+        return join(self.space, map(torch.from_numpy, map(np.array, columns, self.dtypes)))
+
     def __call__(self, episodes: Sequence[Ongoing]) -> tuple[Any, Tensor | None]:
-        columns = zip(*[split(self.space, each.obs) for each in episodes], strict=True)
-        obs = join(self.space, map(torch.from_numpy, map(np.array, columns, self.dtypes)))
+        obs = self.stack([each.obs for each in episodes])
         given = [each.mask for each in episodes if each.mask is not None]
         if not given:
             return to_device(obs, self.device), None
@@ -63,6 +67,4 @@ def example_batch(space: Space[Any], rows: int = 2) -> Any:
     """Some values of a space, in the types that replay keeps."""
     space = deepcopy(space)
     space.seed(0)
-    columns = zip(*(split(space, space.sample()) for _ in range(rows)), strict=True)
-    dtypes = map(stored_dtype, leaves(space).values())
-    return join(space, map(torch.from_numpy, map(np.array, columns, dtypes)))
+    return Batcher(space, HOST).stack([space.sample() for _ in range(rows)])

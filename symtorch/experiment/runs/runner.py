@@ -144,9 +144,9 @@ class Runner:
 
     def _save_if_due(self) -> None:
         pause = self.config.checkpoint_seconds
-        if time.monotonic() - self._saved_at >= (
-            pause and max(pause, self._saving_took / SAVING_SHARE)
-        ):
+        if pause:  # 0 asks for a checkpoint at every chance
+            pause = max(pause, self._saving_took / SAVING_SHARE)
+        if time.monotonic() - self._saved_at >= pause:
             self._save()
 
     def _save(self) -> None:

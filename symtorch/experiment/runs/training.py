@@ -116,5 +116,5 @@ def _train_seeds(
 def _in_words(check: dict[str, Any]) -> str:
     if check["verdict"] == "holds":
         return "The symmetry was confirmed."
-    dropped = " It failed" if check["verdict"] == "fails" else " The reason"
-    return f"The symmetry was NOT confirmed.{dropped}: {check['cause']}"
+    lead = " It failed" if check["verdict"] == "fails" else " The reason"
+    return f"The symmetry was NOT confirmed.{lead}: {check['cause']}"
