@@ -29,6 +29,16 @@ def say(message: str) -> None:
 
 
 @contextmanager
+def quietly() -> Iterator[None]:
+    """Hold back messages, tables and progress bars."""
+    before, console.quiet = console.quiet, True
+    try:
+        yield
+    finally:
+        console.quiet = before
+
+
+@contextmanager
 def progress_bar(label: str, total: float | None) -> Iterator[Callable[[float], None]]:
     """Show a bar on a terminal; yields a function that takes how much is done so far."""
     columns = (*Progress.get_default_columns(), MofNCompleteColumn())

@@ -5,6 +5,7 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.optimize import isotonic_regression
 
 RESAMPLES = 4000
 
@@ -69,3 +70,33 @@ def speed_up(baseline: Any, baseline_budget: float, ours: Any, our_budget: float
         return np.median(theirs, -1) / np.median(np.minimum(own, our_budget), -1)
 
     return bootstrap(least, baseline, ours)._replace(high=bootstrap(most, baseline, ours).high)
+
+
+def curve_speed_up(
+    baseline_steps: Any, baseline_scores: Any, our_steps: Any, our_scores: Any
+) -> Estimate:
+    """The baseline's steps over ours, to reach the score at which the worse of the two ends.
+
+    This needs no threshold. Scores are `(seeds, evaluations)`, and a side's curve is the rising one
+    that is nearest to their mean, so that one lucky evaluation does not count as arriving.
+    """
+    sides = (baseline_steps, np.asarray(baseline_scores)), (our_steps, np.asarray(our_scores))
+
+    def ratio(*seeds: np.ndarray) -> float:
+        curves = [
+            (steps, isotonic_regression(scores[chosen.astype(int)].mean(0)).x)
+            for (steps, scores), chosen in zip(sides, seeds, strict=True)
+        ]
+        level = min(curve[-1] for _, curve in curves)
+        theirs, own = (_steps_to(level, *each) for each in curves)
+        return theirs / own
+
+    each_resample = np.vectorize(ratio, signature="(m),(n)->()")
+    return bootstrap(each_resample, *(range(len(scores)) for _, scores in sides))
+
+
+def _steps_to(level: float, steps: Any, rising: np.ndarray) -> float:
+    """Where a rising curve first meets a level that it reaches, in a line between evaluations."""
+    after = int(np.searchsorted(rising, level))
+    around = slice(max(0, after - 1), after + 1)
+    return float(np.interp(level, rising[around], steps[around]))

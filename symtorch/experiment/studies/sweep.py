@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from symtorch.experiment.kinds import find_kind
-from symtorch.experiment.reports.output import console, progress_bar, say
+from symtorch.experiment.reports.output import progress_bar, quietly, say
 from symtorch.experiment.runs.claim import check_reuse, claim_folder
 from symtorch.experiment.runs.config import (
     FREE_KEYS,
@@ -48,11 +48,7 @@ def run_sweep(config: ExperimentConfig, folder: RunFolder) -> None:
     """Do the runs that are missing. Failures are raised together, once the others are done."""
     runs, kind = plan_runs(config, folder.path), find_kind(config.experiment)
     folders = [RunFolder(str(each.out)) for each in runs]
-    missing = [
-        run
-        for run, at in zip(runs, folders, strict=True)
-        if check_reuse(at, run) or not at.finished
-    ]
+    missing = [run for run in runs if has_work_left(run)]
     say(f"Sweep: {len(missing)} of {len(runs)} runs to do, in {folder.path}")
     with progress_bar("runs", len(missing)) as show:
         if config.launcher == "ray" and missing:
@@ -61,7 +57,9 @@ def run_sweep(config: ExperimentConfig, folder: RunFolder) -> None:
             errors = run_on_ray(run_quietly, missing, config, show)
         else:
             cores = max(1, config.cores // max(1, len(missing)))
-            jobs = [partial(_job, run.model_copy(update={"workers": cores})) for run in missing]
+            jobs = [
+                partial(run_as_job, run.model_copy(update={"workers": cores})) for run in missing
+            ]
             errors = run_jobs(jobs, config.cores, show, preload=kind.__name__, keep_going=True)
     failed = {str(missing[index].out): error for index, error in errors.items()}
     done = [each for each in folders if str(each.path) not in failed]
@@ -75,15 +73,20 @@ def run_sweep(config: ExperimentConfig, folder: RunFolder) -> None:
     folder.finish({"runs": [each.path.name for each in folders]})
 
 
+def has_work_left(run: ExperimentConfig) -> bool:
+    """Whether a run's folder lacks any of it. A folder that holds another config is an error."""
+    folder = RunFolder(str(run.out))
+    return check_reuse(folder, run) or not folder.finished
+
+
 def run_quietly(config: ExperimentConfig) -> None:
     """One run of a sweep, in a worker."""
-    console.quiet = True
-    with claim_folder(config) as folder:
+    with quietly(), claim_folder(config) as folder:
         if not folder.finished:
             find_kind(config.experiment).run(config, folder)
 
 
-def _job(config: ExperimentConfig, show: Any) -> None:
+def run_as_job(config: ExperimentConfig, show: Any) -> None:
     run_quietly(config)
     show(1)
 

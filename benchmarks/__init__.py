@@ -1,0 +1,1 @@
+"""Every measurement that the manual quotes. Run `make bench-env` first."""

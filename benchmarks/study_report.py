@@ -1,0 +1,191 @@
+"""The study's table and figure, from whichever of its runs have finished."""
+
+import math
+from collections.abc import Mapping
+from itertools import groupby
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from benchmarks.study_tasks import BASELINE, Task, run_folder
+from symtorch.experiment.reports.output import figure, print_table, say, write_csv
+from symtorch.experiment.runs.folder import RunFolder
+from symtorch.experiment.studies.statistics import (
+    Estimate,
+    curve_speed_up,
+    median_of,
+    readable,
+    speed_up,
+)
+
+FEWEST_SEEDS = 3  # for an interval
+LEFT_EDGE = 0.2
+COLOURS = {True: "tab:blue", False: "tab:orange"}  # by whether anything was tuned on the task
+BANDS = {2: "2 elements", 8: "3 to 8", 1000: "9 to 1,000", math.inf: "more, or infinite"}
+
+
+class Side:
+    """The finished seeds of one method on one task."""
+
+    def __init__(self, summaries: list[dict[str, Any]]) -> None:
+        seeds = [each["seeds"][0] for each in summaries]
+        self.seeds, self.budget = len(seeds), min(each["env_steps"] for each in seeds)
+        self.order = summaries[0]["symmetry_order"]
+        self.steps = np.array([each["steps_to_solve"] or math.inf for each in seeds])
+        curves = [dict(each["evaluations"]) for each in seeds]
+        self.evaluated_at = sorted(set.intersection(*map(set, curves)))
+        self.scores = np.array([[each[step] for step in self.evaluated_at] for each in curves])
+        self.seconds = np.mean([each["train_seconds"] for each in seeds])
+
+
+class Result(NamedTuple):
+    name: str
+    task: Task
+    method: str
+    side: Side
+    baseline: Side
+    gain: Estimate
+
+    @property
+    def default(self) -> bool:
+        return self.method == next(iter(self.task.methods))
+
+    @property
+    def order(self) -> float:
+        order = self.task.order or self.side.order
+        return order if isinstance(order, int | float) else math.inf
+
+    @property
+    def has_interval(self) -> bool:
+        return min(self.side.seeds, self.baseline.seeds) >= FEWEST_SEEDS
+
+    @property
+    def at_least(self) -> bool:
+        """Most of the baseline's seeds never solved, so its budget stands for their steps."""
+        return self.task.measure == "threshold" and math.isinf(np.median(self.baseline.steps))
+
+    @property
+    def verdict(self) -> str:
+        if not self.has_interval:
+            return "too few seeds"
+        return "gain" if self.gain.low > 1 else "loss" if self.gain.high < 1 else "within noise"
+
+
+def report(tasks: Mapping[str, Task], runs: Path, out: Path) -> None:
+    results = [each for name, task in tasks.items() for each in _results(name, task, runs)]
+    if not results:
+        say(f"No task in {runs} has finished a run both with and without its symmetry.")
+        return
+    results.sort(key=lambda each: each.order)
+    out.mkdir(parents=True, exist_ok=True)
+    write_csv(out / "study.csv", map(_written, results))
+    _draw(out / "study.png", results)
+    print_table("The gain in steps over no symmetry, with 95% intervals", [*map(_shown, results)])
+    losses = [each.task.title for each in results if each.default and each.verdict == "loss"]
+    say(f"The default is clearly worse than no symmetry on: {', '.join(losses) or 'no task'}")
+    say(f"The figure and the table: {out / 'study.png'}, {out / 'study.csv'}")
+
+
+def _results(name: str, task: Task, runs: Path) -> list[Result]:
+    sides = {}
+    for method in task.methods:
+        folders = [RunFolder(run_folder(runs, name, method, x)) for x in task.seed_list(method)]
+        if summaries := [each.read_summary() for each in folders if each.finished]:
+            sides[method] = Side(summaries)
+    if (baseline := sides.pop(BASELINE, None)) is None:
+        return []
+    return [Result(name, task, k, v, baseline, _gain(task, v, baseline)) for k, v in sides.items()]
+
+
+def _gain(task: Task, side: Side, baseline: Side) -> Estimate:
+    if task.measure == "threshold":
+        return speed_up(baseline.steps, baseline.budget, side.steps, side.budget)
+    return curve_speed_up(baseline.evaluated_at, baseline.scores, side.evaluated_at, side.scores)
+
+
+def _written(result: Result) -> dict[str, Any]:
+    task, gain = result.task, result.gain
+    row = {"task": result.name, "order": f"{result.order:.7g}", "tuned": task.tuned}
+    row |= {"measure": task.measure, "method": result.method, "default": result.default}
+    ends = (gain.low, gain.high) if result.has_interval else (None, None)
+    for name, value in zip(("gain", "low", "high"), (gain.value, *ends), strict=True):
+        row[name] = value and round(value, 2)
+    for prefix, side in (("", result.side), ("baseline_", result.baseline)):
+        columns = {
+            "seeds": side.seeds,
+            "budget": side.budget,
+            "steps_to_solve": np.median(side.steps) if task.measure == "threshold" else None,
+            "last_score": float(f"{side.scores[:, -1].mean():.4g}"),
+        }
+        row |= {prefix + name: value for name, value in columns.items()}
+    return row
+
+
+def _shown(result: Result) -> dict[str, Any]:
+    sides, solving = (result.side, result.baseline), result.task.measure == "threshold"
+    steps = [median_of(each.steps).as_steps(each.budget) if solving else None for each in sides]
+    return {
+        "task": result.name,
+        "method": result.method,
+        "seeds": ", ".join(str(each.seeds) for each in sides),
+        "steps to solve": steps[0],
+        "without": steps[1],
+        "gain": f"{result.gain if result.has_interval else result.gain.value:.2f}",
+        "verdict": result.verdict,
+        "last score, without": ", ".join(readable(each.scores[:, -1].mean()) for each in sides),
+        "s/seed": ", ".join(f"{each.seconds:.0f}" for each in sides),
+    }
+
+
+def _draw(path: Path, results: list[Result]) -> None:
+    """One row for each task, from the smallest group to the largest."""
+    from matplotlib.lines import Line2D
+
+    defaults = [each for each in results if each.default]
+    rows = {each.name: row for row, each in enumerate(defaults)}
+    right = 4 * max(1, *(each.gain.value for each in results))
+    with figure(path, 9, 1.3 + 0.27 * len(rows)) as drawing:
+        panel = drawing.subplots()
+        for each in (each for each in results if each.name in rows):
+            value, low, high = np.clip(each.gain, LEFT_EDGE, right)
+            row, colour = rows[each.name], COLOURS[each.task.tuned]
+            if not each.default:
+                panel.plot(value, row, "|", color="0.45", clip_on=False)
+                continue
+            if each.has_interval:
+                panel.hlines(row, low, high, color=colour, lw=2.5, alpha=0.45)
+            panel.plot(value, row, ">" if each.at_least else "o", color=colour, zorder=3)
+            label = f"{'≥ ' * each.at_least}{each.gain.value:.{int(value < 10)}f}x"
+            panel.annotate(label, (1.01, row), xycoords=("axes fraction", "data"), va="center")
+        _label_axes(panel, defaults, right)
+        keys = {
+            "tuned on, with a 95% interval": {"marker": "o", "color": COLOURS[True]},
+            "nothing tuned on it": {"marker": "o", "color": COLOURS[False]},
+            "at least: unsolved without": {"marker": ">", "color": "0.45", "ls": ""},
+            "other methods": {"marker": "|", "color": "0.45", "ls": ""},
+        }
+        lines = [Line2D([], [], **style) for style in keys.values()]
+        drawing.legend(lines, keys, loc="outside upper center", ncols=4, fontsize="small")
+
+
+def _label_axes(panel: Any, rows: list[Result], right: float) -> None:
+    panel.axvline(1, color="0.2", lw=1)
+    panel.set(xscale="log", xlim=(LEFT_EDGE, right), ylim=(len(rows) - 0.5, -0.5))
+    panel.set_xlabel("gain: the steps needed without symmetry, over the steps with it")
+    ticks = [each for each in (0.25, 0.5, 1, 2, 5, 10, 30, 100, 300, 1000) if each < right]
+    panel.set_xticks(ticks, [f"{each:g}x" for each in ticks])
+    panel.set_yticks(range(len(rows)), [f"{x.task.title}: {x.task.group}" for x in rows])
+    panel.minorticks_off()
+    panel.grid(axis="x", color="0.92")
+    first = 0
+    for shade, (order, band) in enumerate(groupby(rows, lambda each: _band(each.order))):
+        last = first + len([*band])
+        panel.axhspan(first - 0.5, last - 0.5, color="0.5", alpha=0.1 * (shade % 2), lw=0)
+        at = {"xycoords": ("axes fraction", "data"), "va": "center", "ha": "right"}
+        panel.annotate(order, (0.99, first), color="0.35", style="italic", **at)
+        first = last
+
+
+def _band(order: float) -> str:
+    return next(words for most, words in BANDS.items() if order <= most)
