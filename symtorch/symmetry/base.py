@@ -41,12 +41,14 @@ class Symmetry(ABC):
         frame: The entries of the flat observation that a declaration names for a `Quotient`.
         tolerance: The violation that a check should accept, for a nearly exact symmetry.
         relabel: Set for a symmetry of the dynamics alone; see `dynamics_only`.
+        supergroup: A larger symmetry of the same task, of which this one is a listed part.
     """
 
     order: int | None = None
     frame: Mapping[str, np.ndarray] = {}
     tolerance: float | None = None
     relabel: Relabel | None = None
+    supergroup: "Symmetry | None" = None
 
     def __init__(self, env: Any) -> None:
         self.observation_space, self.action_space = Spaces.of(env)
@@ -55,6 +57,11 @@ class Symmetry(ABC):
     def finite_part(self) -> "FiniteSymmetry | None":
         """The group of the declared `generators`; None for a user's functions."""
         return None
+
+    @property
+    def widest(self) -> "Symmetry":
+        """The group to use where elements need not be listed: the `supergroup`, or else this."""
+        return self if self.supergroup is None or self.relabel else self.supergroup
 
     @property
     def size_in_words(self) -> str:

@@ -36,6 +36,7 @@ def symmetry_record(symmetry: Symmetry) -> dict[str, Any]:
         "factors": [(type(each).__name__, _tensors(asdict(each))) for each in factors],
         "frame": _tensors(symmetry.frame),
         "tolerance": symmetry.tolerance,
+        "supergroup": symmetry.supergroup and symmetry_record(symmetry.supergroup),
     }
 
 
@@ -46,6 +47,8 @@ def symmetry_from_record(record: dict[str, Any]) -> Symmetry:
     factors = [_FACTORS[kind](**_arrays(fields)) for kind, fields in record["factors"]]
     symmetry = ComposedSymmetry(finite, factors) if factors else finite
     symmetry.frame, symmetry.tolerance = _arrays(record["frame"]), record["tolerance"]
+    if larger := record.get("supergroup"):
+        symmetry.supergroup = symmetry_from_record(larger)
     return symmetry
 
 

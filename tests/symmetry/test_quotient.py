@@ -200,6 +200,7 @@ def test_the_compiled_maps_are_those_of_torch_even_at_ties(name, keep, monkeypat
 
     compiled = maps()
     monkeypatch.setattr(quotient, "_kernel", None)
+    monkeypatch.setattr(quotient, "_action_kernel", lambda *_: None)
     assert_close(compiled, maps())
 
 

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from gymnasium.spaces import flatdim
 
+from symtorch.symmetry.composed.euler import BODIES
 from symtorch.symmetry.composed.factors import Scaling, Shift
 from symtorch.symmetry.composed.selections import ROLES, Selection, selections
 from symtorch.symmetry.composed.turns import PlaneTurn, SpaceTurn, Turn
@@ -15,6 +16,7 @@ from symtorch.symmetry.notation import as_list, keyed
 from symtorch.symmetry.spaces import Spaces, SymmetryError
 
 UNBOUNDED = 1e30
+_WIDTHS = {"angles": 1, "pairs": 2, "triples": 3, "quaternions": 4, "euler": 3}
 
 
 def parse_translation(
@@ -41,35 +43,37 @@ def parse_scaling(
 def parse_rotation(
     declared: Any, where: str, spaces: Spaces, names: Mapping[str, Any], check_bounds: bool
 ) -> Turn:
-    found: dict[int, list[np.ndarray]] = {width: [] for width in (1, 2, 3, 4)}
-    wraps = [np.zeros(0)]
+    found: dict[str, list[np.ndarray]] = {kind: [] for kind in _WIDTHS}
+    wraps, bodies = [np.zeros(0)], []
     for selection in selections(spaces, keyed(declared, where, ROLES, ROLES), names, where):
-        ends, fields = (
-            selection.real_bounds(),
-            selection.fields("vectors", "angles", "quaternions", "wrap"),
-        )
-        angles, *others = _turned(selection, fields)
-        wraps.append(_wraps(selection, fields, ends[:, angles[:, 0]], check_bounds))
-        for tuples in (angles, *others):
-            found[tuples.shape[1]].append(tuples + selection.start)
-        for tuples in others if check_bounds else ():
-            _require_room(selection, _can_turn(selection, ends[:, tuples]))
-    angles, pairs, triples, quaternions = (
-        np.concatenate([np.zeros((0, width), int), *each]) for width, each in found.items()
+        ends = selection.real_bounds()
+        fields = selection.fields("vectors", "angles", "quaternions", "euler", "wrap", "body")
+        turned = _turned(selection, fields)
+        wraps.append(_wraps(selection, fields, ends[:, turned["angles"][:, 0]], check_bounds))
+        bodies += [_body(selection, fields)] * len(turned["euler"])
+        for kind, tuples in turned.items():
+            found[kind].append(tuples + selection.start)
+            if check_bounds and kind == "euler":
+                _require_room(selection, ends[:, tuples] * [[[-1]], [[1]]] > [3.13, 1.56, 3.13])
+            elif check_bounds and kind != "angles":
+                _require_room(selection, _can_turn(selection, ends[:, tuples]))
+    angles, pairs, triples, quaternions, eulers = (
+        np.concatenate([np.zeros((0, _WIDTHS[kind]), int), *each]) for kind, each in found.items()
     )
-    size, planar = sum(map(flatdim, spaces)), len(pairs) or len(angles)
+    size, planar = sum(map(flatdim, spaces)), len(pairs) or len(angles) or len(eulers)
     if planar and len(triples):
         raise SymmetryError(
             f"{where} mixes triples, which turn every way in space, with pairs or angles, which "
             "turn in a plane. For turns about z, give the x and y of each vector"
         )
-    if planar or not (len(triples) or len(quaternions)):
-        return PlaneTurn(where, size, pairs, quaternions, angles[:, 0], np.concatenate(wraps))
-    return SpaceTurn(where, size, triples, quaternions)
+    if not planar and (len(triples) or len(quaternions)):
+        return SpaceTurn(where, size, triples, quaternions)
+    about_z = angles[:, 0], np.concatenate(wraps), eulers, np.array(bodies, int)
+    return PlaneTurn(where, size, pairs, quaternions, *about_z)
 
 
-def _turned(selection: Selection, fields: dict[str, Any]) -> list[np.ndarray]:
-    """The leaf's angles `(count, 1)`, vectors `(count, 2 or 3)` and quaternions `(count, 4)`."""
+def _turned(selection: Selection, fields: dict[str, Any]) -> dict[str, np.ndarray]:
+    """The leaf's entries `(count, width)` of each kind in `_WIDTHS`, with pairs or triples."""
     layout, vectors = selection.layout(fields), as_list(fields.get("vectors", []))
     first = as_list(vectors[0]) if vectors and len(as_list(vectors[0])) > 1 else vectors
     if len(first) == 4:
@@ -77,14 +81,24 @@ def _turned(selection: Selection, fields: dict[str, Any]) -> list[np.ndarray]:
             f"{selection.where}: a vector has 2 or 3 entries. Write [[a, b], [c, d]] for two "
             "pairs, or {quaternions: [[w, x, y, z]]}"
         )
-    width = 3 if len(first) == 3 else 2
-    along_axis = [
-        np.reshape(layout.axis.entries(fields.get("angles", [])), (-1, 1)),
-        np.reshape(layout.axis.groups(vectors, width), (-1, width)),
-        np.reshape(layout.axis.groups(fields.get("quaternions", []), 4), (-1, 4)),
-    ]
-    layout.axis.distinct([int(index) for each in along_axis for index in each.flat])
-    return [layout.tuples(each.astype(int)) for each in along_axis]
+    axis, vector_kind = layout.axis, "triples" if len(first) == 3 else "pairs"
+    listed: dict[str, Any] = {
+        "angles": axis.entries(fields.get("angles", [])),
+        vector_kind: axis.groups(vectors, _WIDTHS[vector_kind]),
+        "quaternions": axis.groups(fields.get("quaternions", []), 4),
+        "euler": axis.groups(fields.get("euler", []), 3),
+    }
+    arrays = {kind: np.array(x, int).reshape(-1, _WIDTHS[kind]) for kind, x in listed.items()}
+    axis.distinct([int(index) for each in arrays.values() for index in each.flat])
+    return {kind: layout.tuples(each) for kind, each in arrays.items()}
+
+
+def _body(selection: Selection, fields: dict[str, Any]) -> int:
+    if (body := fields.get("body", "any")) not in BODIES:
+        raise SymmetryError(f"{selection.where}.body is one of {', '.join(BODIES)}, not {body!r}")
+    if "body" in fields and "euler" not in fields:
+        raise SymmetryError(f"{selection.where}.body needs `euler`, the angles of that body")
+    return BODIES.index(body)
 
 
 def _wraps(selection: Selection, fields: dict, ends: np.ndarray, check_bounds: bool) -> np.ndarray:

@@ -18,7 +18,7 @@ from symtorch.symmetry.composed.copying import Copying
 from symtorch.symmetry.composed.factors import Factor, Rows, Scaling, Shift, order_of
 from symtorch.symmetry.composed.moves import Moves, Steps, run, steps_on
 from symtorch.symmetry.composed.resizing import Resizing
-from symtorch.symmetry.composed.turns import Turn
+from symtorch.symmetry.composed.turns import PlaneTurn, Turn
 from symtorch.symmetry.finite import FiniteSymmetry
 from symtorch.symmetry.spaces import Spaces, SymmetryError, leading_shape
 
@@ -35,6 +35,7 @@ class ComposedSymmetry(Symmetry):
     Attributes:
         factors: The shifts, rotations, scalings and permutations, in that order.
         sets: The permutations among them.
+        placed: Each factor, with the slice of an element that holds its parameters.
         width: The length of an element.
         obs_size, size: The number of entries of an observation, and with those of an action.
     """
@@ -57,9 +58,10 @@ class ComposedSymmetry(Symmetry):
         self._has_finite = finite_part.order > 1
         widths = (len(each.identity()) for each in self.factors)
         ends = list(accumulate(widths, initial=int(self._has_finite)))
-        self.width, self._slices = ends[-1], list(map(slice, ends, ends[1:]))
+        self.width = ends[-1]
         self.obs_size, self.size = (int(n) for n in accumulate(map(flatdim, Spaces.of(self))))
-        placed: Steps = list(zip(self.factors, self._slices, strict=True))
+        placed: Steps = list(zip(self.factors, map(slice, ends, ends[1:]), strict=True))
+        self.placed = placed
         self._on_obs = Moves(self.observation_space, 0, placed)
         self._on_action = Moves(self.action_space, self.obs_size, placed)
         self._on_action_indexed = steps_on(placed, np.arange(self.obs_size, self.size), Rows)
@@ -127,7 +129,7 @@ class ComposedSymmetry(Symmetry):
         return self._finite("undo_action_indexed", element, values)
 
     def map_reward(self, element: Element, reward: Tensor) -> Tensor:
-        for factor, at in zip(self.factors, self._slices, strict=True):
+        for factor, at in self.placed:
             if isinstance(factor, Scaling):
                 eta = (factor.eta_power * self._checked(element)[..., at.start]).exp()
                 dtype = reward.dtype if reward.is_floating_point() else eta.dtype
@@ -177,9 +179,11 @@ class ComposedSymmetry(Symmetry):
     def links(self) -> np.ndarray:
         """A label for each entry, which is shared by those that the group exchanges or mixes."""
         maps = [each for factor in self.factors for each in factor.generators()]
-        return affine.linked(
-            self.size, [*maps, *map(affine.from_joint, self.finite_part.generators)]
-        )
+        maps += map(affine.from_joint, self.finite_part.generators)
+        # A turn mixes the yaw of a tilted body with its roll and pitch.
+        eulers = (each.eulers for each in self.factors if isinstance(each, PlaneTurn))
+        maps += (affine.affine(self.size, at[:, 0], at[:, 2], 1) for at in eulers)
+        return affine.linked(self.size, maps)
 
     def _carried(self, spaces: Spaces, copying: Copying, sets: list[Rows]) -> "ComposedSymmetry":
         generators = [
@@ -187,6 +191,7 @@ class ComposedSymmetry(Symmetry):
             for each in self.finite_part.generators
         ]
         others = [each.carried(copying) for each in self.factors if each not in self.sets]
+        others = [each for each in others if len(each.moved)]
         frame = {key: copying.entries(entries) for key, entries in self.frame.items()}
         finite = FiniteSymmetry(spaces, generators)
         carried = ComposedSymmetry(finite, [*others, *sets], frame, self.tolerance)

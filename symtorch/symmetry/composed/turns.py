@@ -2,14 +2,14 @@
 
 import math
 from abc import abstractmethod
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from symtorch.symmetry.composed import quaternions
+from symtorch.symmetry.composed import euler, quaternions
 from symtorch.symmetry.composed.affine import Affine, affine
 from symtorch.symmetry.composed.copying import Copying
 from symtorch.symmetry.composed.factors import Factor, uniform
@@ -48,7 +48,8 @@ class Turn(Factor):
         return x
 
     def matrix(self, parameters: Tensor) -> Affine:
-        still = np.setdiff1d(np.arange(self.size + 1), np.append(self.vectors, self.quaternions))
+        mixed = np.append(self._linear_vectors, self.quaternions)
+        still = np.setdiff1d(np.arange(self.size + 1), mixed)
         product = quaternions.product_matrix(self.quaternion(parameters))
         turned = self._blocks(self.vector_matrix(parameters).numpy(), product.numpy())
         return turned + affine(self.size, still, still, 1)
@@ -57,8 +58,13 @@ class Turn(Factor):
         vectors, turned = copying.tuples(self.vectors), copying.tuples(self.quaternions)
         return replace(self, size=copying.size, vectors=vectors, quaternions=turned)
 
+    @property
+    def _linear_vectors(self) -> np.ndarray:
+        """What turns as a vector in `matrix` and `generators`."""
+        return self.vectors
+
     def _blocks(self, on_vectors: np.ndarray, on_quaternions: np.ndarray) -> Affine:
-        pairs = (self.vectors, on_vectors), (self.quaternions, on_quaternions)
+        pairs = (self._linear_vectors, on_vectors), (self.quaternions, on_quaternions)
         first, second = (affine(self.size, at[..., None], at[:, None], by) for at, by in pairs)
         return first + second
 
@@ -70,19 +76,25 @@ class PlaneTurn(Turn):
     Attributes:
         angles: The entries that it is added to.
         wraps: For each of those, the low end of the range that it wraps into, or else NaN.
+        eulers: `(count, 3)`, the entries of Euler angles. They do not turn linearly, so `matrix`
+            and `generators` give what holds near an upright attitude.
+        bodies: For each of those, its place in `euler.BODIES`, which only a quotient uses.
     """
 
     angles: np.ndarray
     wraps: np.ndarray
+    eulers: np.ndarray = field(default_factory=lambda: np.zeros((0, 3), int))
+    bodies: np.ndarray = field(default_factory=lambda: np.zeros(0, int))
 
     def __post_init__(self) -> None:
         super().__post_init__()
         self._angles, self._wraps = Entries(self.angles), Table(~np.isnan(self.wraps) * 1)
         self._lows = Table(np.nan_to_num(self.wraps))
+        self._eulers, self._bodies = Tuples(self.eulers), Table(self.bodies)
 
     @property
     def moved(self) -> np.ndarray:
-        return np.concatenate([super().moved, self.angles])
+        return np.concatenate([super().moved, self.angles, self.eulers.ravel()])
 
     def identity(self) -> Tensor:
         return torch.zeros(1)
@@ -104,11 +116,21 @@ class PlaneTurn(Turn):
 
     def apply(self, parameters: Tensor, x: Tensor) -> Tensor:
         x = super().apply(parameters, x)
+        if len(self.eulers):
+            turned = euler.turned(self._eulers.read(x).mT, parameters.unsqueeze(-1))
+            x = self._eulers.write(x, turned.mT)
         if not len(self.angles):
             return x
         angles, low = self._angles.take(x) + parameters, self._lows.on(x.device, x.dtype)
         wrapped = (angles - low).remainder(math.tau) + low
         return self._angles.put(x, wrapped.where(self._wraps.on(x.device, torch.bool), angles))
+
+    def upright(self, x: Tensor) -> Tensor:
+        """The same scenes, with each cube's and cylinder's Euler angles as small as they can be."""
+        if not self.bodies.any():
+            return x
+        angles = euler.upright(self._eulers.read(x).mT, self._bodies.on(x.device, torch.int64))
+        return self._eulers.write(x, angles.mT)
 
     def generators(self) -> list[Affine]:
         return [self._blocks(_QUARTER_TURN, quaternions.LEFT[3] / 2) + self._added(1)]
@@ -117,14 +139,22 @@ class PlaneTurn(Turn):
         return super().matrix(parameters) + self._added(parameters.item())
 
     def carried(self, copying: Copying) -> Self:
-        vectors, turned = copying.tuples(self.vectors), copying.tuples(self.quaternions)
         angles, origins = copying.traced(self.angles[:, None])
-        return type(self)(
-            self.name, copying.size, vectors, turned, angles[:, 0], self.wraps[origins]
+        eulers, owners = copying.traced(self.eulers)
+        return replace(
+            super().carried(copying),
+            angles=angles[:, 0],
+            wraps=self.wraps[origins],
+            eulers=eulers,
+            bodies=self.bodies[owners],
         )
 
+    @property
+    def _linear_vectors(self) -> np.ndarray:
+        return np.vstack([self.vectors, self.eulers[:, :2]])
+
     def _added(self, angle: float) -> Affine:
-        return affine(self.size, self.angles, np.array(self.size), angle)
+        return affine(self.size, np.r_[self.angles, self.eulers[:, 2]], np.array(self.size), angle)
 
 
 class SpaceTurn(Turn):

@@ -1,7 +1,7 @@
 """One representative of each orbit, and the maps of actions to and from its frame."""
 
 from collections.abc import Collection, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -19,9 +19,6 @@ from symtorch.symmetry.quotient.sides import Side, generators_on_representatives
 from symtorch.symmetry.spaces import Spaces, SymmetryError, batch_shape, split
 from symtorch.text import suggest
 
-if TYPE_CHECKING:
-    from symtorch.symmetry.quotient.kernels import Kernel
-
 KEEPABLE = ("generators", "permutation")
 
 
@@ -32,7 +29,7 @@ class Quotient:
     rows, and generators pick a side. The element that does so depends on that observation alone.
 
     Args:
-        symmetry: A declared group without a scaling.
+        symmetry: A declared group without a scaling. Its `widest` is used.
         keep: The parts to leave to an equivariant network: "generators", "permutation" or both.
         frame: As a symmetry file's `frame`, whose keys it overrides.
 
@@ -49,7 +46,7 @@ class Quotient:
     ) -> None:
         keep = (keep,) if isinstance(keep, str) else tuple(keep)
         _require_quotient(symmetry, keep)
-        self.keep, group = keep, as_composed(symmetry)
+        self.keep, group = keep, as_composed(symmetry.widest)
         if frame:
             named = {**group.frame, **parse_frame(frame, Spaces.of(group), {})}
             group = ComposedSymmetry(group.finite_part, group.factors, named, group.tolerance)
@@ -68,7 +65,7 @@ class Quotient:
         self.remaining.tolerance = group.tolerance
         self.moves_actions = bool(self.folded.moved()[group.obs_size :].any())
         self._other_sizes: OtherSizes[Quotient] = OtherSizes(group)
-        self._kernel = self._compiled()
+        self._compile()
 
     def __call__(self, obs: Any) -> tuple[Any, Tensor]:
         """The representatives of observations `(*batch, *obs_shape)`, and the elements used."""
@@ -116,16 +113,19 @@ class Quotient:
     def _move(self, element: Tensor, action: Any, undo: bool) -> Any:
         if not self.moves_actions:
             return action
-        kernel = self._kernel
-        if kernel is not None and _is_plain(element, action) and kernel.takes(element, action):
-            return kernel.move(element, action, undo)
+        moved = self._action_kernel(element, action, undo) if _is_plain(element, action) else None
+        if moved is not None:
+            return moved
         return (self.folded.undo_action if undo else self.folded.map_action)(element, action)
 
-    def _compiled(self) -> "Kernel | None":
-        from symtorch.symmetry.quotient.kernels import Kernel  # numba is slow to import
+    def _compile(self) -> None:
+        # numba is slow to import.
+        from symtorch.symmetry.quotient.action_kernels import ActionKernel
+        from symtorch.symmetry.quotient.kernels import Kernel
 
         covered = Kernel.covers(self.folded, self._frames)
-        return Kernel(self.folded, self._frames, self._side) if covered else None
+        self._kernel = Kernel(self.folded, self._frames, self._side) if covered else None
+        self._action_kernel = ActionKernel(self.folded)
 
     def _remaining(self, generators: list[Any], sets: list[Rows]) -> Symmetry:
         finite = FiniteSymmetry(self, generators)

@@ -29,6 +29,7 @@ def widened(group: ComposedSymmetry) -> Spaces:
             ends[:, factor.entries] = [[-np.inf], [np.inf]]
         if isinstance(factor, PlaneTurn):
             ends[:, factor.angles[np.isnan(factor.wraps)]] = [[-np.inf], [np.inf]]
+            ends[:, factor.eulers.ravel()] = [[-np.inf], [np.inf]]
         for tuples in (factor.vectors, factor.quaternions) if isinstance(factor, Turn) else ():
             radius = np.hypot.reduce(np.abs(ends[:, tuples]).max(0), 1, keepdims=True) * (1 + 1e-6)
             ends[:, tuples] = -radius, radius

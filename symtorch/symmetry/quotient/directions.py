@@ -9,6 +9,7 @@ from torch import Tensor
 
 from symtorch.symmetry.composed import quaternions
 from symtorch.symmetry.composed.turns import PlaneTurn, Tuples, Turn
+from symtorch.symmetry.spaces import SymmetryError
 from symtorch.symmetry.table import Table
 
 # A vector this much shorter than the longest one is passed over: its direction may be rounding.
@@ -41,8 +42,12 @@ class Direction:
     ) -> None:
         self._turn, self._leaders, self.rounding = turn, leaders, rounding
         angles, self._unwrapped = np.zeros(0, int), []
+        self.eulers, self.bodies = np.zeros((0, 3), int), np.zeros(0, int)
         if isinstance(turn, PlaneTurn):
             angles, self._unwrapped = turn.angles, turn.angles[np.isnan(turn.wraps)].tolist()
+            self.eulers, self.bodies = turn.eulers, turn.bodies
+        if len(turn.moved) == self.eulers.size:
+            raise SymmetryError(f"{turn.name} turns only Euler angles, which give it no frame")
         self._vectors, self._attitudes = Tuples(turn.vectors), Tuples(turn.quaternions)
         self._angles, self._dimensions = Tuples(angles[:, None]), turn.vectors.shape[1]
         self._order = _preferred(
@@ -66,7 +71,8 @@ class Direction:
             ordered = leader(ordered)[0]
         choose = self._angle if self._dimensions == 2 else self._quaternion
         parameters = choose(ordered, self._candidates(ordered))
-        return self._without_rounding(self._turn.apply(parameters, x)), parameters
+        x = self._without_rounding(self._turn.apply(parameters, x))
+        return self._turn.upright(x) if isinstance(self._turn, PlaneTurn) else x, parameters
 
     def _candidates(self, x: Tensor) -> Tensor:
         """`(*batch, dimensions, count)`: the vectors, the angles, and two axes of each attitude."""

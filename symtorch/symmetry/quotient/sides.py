@@ -34,12 +34,16 @@ class Side:
         entries = frames.packing.entries
         moved = affine.moved(group.size, map(affine.from_joint, generators))[entries]
         usable = moved & (_probes(frames).std(0).numpy() > 1e-9)
+        # Euler angles are slow to turn, so they have no say, and only the chosen image's need be.
+        eulers = [entry for each in frames.directions for entry in each.eulers.flat]
+        usable[eulers] = False
         first = [
             *frames.name("side"),
             *np.flatnonzero(usable & frames.shifted),
             *np.flatnonzero(usable),
         ]
         weights = self.weights = priorities(len(entries), first)
+        weights[eulers] = 0
         if self._linear:  # One product then scores every image, and none is made.
             whole = np.bincount(entries, weights, group.obs_size + 1)
             maps = (affine.from_joint(JointMap(each, [])) for each in self._finite.obs.maps)
