@@ -1,6 +1,7 @@
 """Carrying a symmetry through the wrappers whose effect is known. Any other may break it."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -12,6 +13,8 @@ from gymnasium.spaces import Dict, flatdim
 from symtorch.symmetry import maps
 from symtorch.symmetry.base import Symmetry
 from symtorch.symmetry.catalogue.entry import NoKnownSymmetry
+from symtorch.symmetry.composed.affine import entry_name
+from symtorch.symmetry.composed.group import as_composed
 from symtorch.symmetry.finite import JointMap
 from symtorch.symmetry.maps import LeafMap, SignedPermutation
 from symtorch.symmetry.spaces import Spaces, bounds, leaves
@@ -37,6 +40,7 @@ _SYMMETRIC = {
     "gymnasium.NumpyToTorch",
     "gymnasium.StickyAction",
 }
+_DROP = "symtorch.DropObservation"
 _ADVICE = {
     "gymnasium.NormalizeObservation": "its running mean is not symmetric, so use the symmetric "
     "normaliser of symtorch.nn",
@@ -58,15 +62,25 @@ def without_transparent_wrappers(env: Any) -> Any:
 
 def carry_through(wrapper: Any, inner: Any) -> Symmetry:
     """The symmetry outside `wrapper`, given the declared one inside it."""
-    name, outer = wrapper_name(wrapper), Spaces.of(wrapper)
-    if name in TRANSPARENT or name in _SYMMETRIC:
+    if wrapper_name(wrapper) in TRANSPARENT | _SYMMETRIC:
         return inner
+    outer = _carried(wrapper, inner)
+    if inner.supergroup is not None:
+        with suppress(NoKnownSymmetry):  # The listed part may survive where the whole does not.
+            outer.supergroup = _carried(wrapper, inner.supergroup)
+    return outer
+
+
+def _carried(wrapper: Any, inner: Any) -> Symmetry:
+    name, outer = wrapper_name(wrapper), Spaces.of(wrapper)
     only_generators = inner.finite_part is inner
     if not only_generators and (name in _ACTION or name == "gymnasium.RescaleObservation"):
         raise _broken(wrapper, "only a finite group is carried through a change of bounds")
     if name in _OBSERVATION and Spaces.of(inner)[0] == _without_text(Spaces.of(wrapper.env)[0]):
         carry = partial(_OBSERVATION[name], wrapper, inner.observation_space)
         spaces = Spaces(_without_text(outer.observation_space), inner.action_space)
+        if name == _DROP:
+            _require_whole(wrapper, inner)
         if only_generators:
             return inner.carried_to(spaces, lambda each: JointMap(carry(each.obs), each.action))
         return inner.carried_along(spaces, _copies(inner.observation_space, carry))
@@ -77,6 +91,26 @@ def carry_through(wrapper: Any, inner: Any) -> Symmetry:
     raise _broken(
         wrapper, _ADVICE.get(name, "declare the map yourself, or run `symtorch discover`")
     )
+
+
+def _require_whole(wrapper: Any, inner: Symmetry) -> None:
+    """Entries that the group exchanges or mixes must be dropped together."""
+    kept = np.concatenate(_kept(wrapper, inner.observation_space))
+    links = as_composed(inner).links[: len(kept)]
+    for lost in np.flatnonzero(~kept & np.isin(links, links[kept]))[:1]:
+        partner = np.flatnonzero(kept & (links == links[lost]))[0]
+        names = (entry_name(Spaces.of(inner), entry) for entry in (lost, partner))
+        raise _broken(wrapper, "it drops {} but keeps {}, which move together".format(*names))
+
+
+def _kept(wrapper: Any, space: Any) -> list[np.ndarray]:
+    """For each leaf, a mask of the entries that `DropObservation` keeps."""
+    masks = []
+    for name, leaf in leaves(space).items():
+        along = wrapper.kept.get(name.partition(".")[2] or None)
+        everything = np.ones(flatdim(leaf), bool)
+        masks.append(everything if along is None else np.broadcast_to(along, leaf.shape).ravel())
+    return masks
 
 
 def _copies(space: Any, carry: Callable[[Sequence[LeafMap]], Sequence[LeafMap]]) -> np.ndarray:
@@ -130,6 +164,13 @@ def _image(wrapper: Any, space: Any, parts: Sequence[LeafMap]) -> Sequence[LeafM
     return [parts[list(leaves(space)).index("obs.image")]]
 
 
+def _drop(wrapper: Any, space: Any, parts: Sequence[Any]) -> Sequence[LeafMap]:
+    return [
+        SignedPermutation((kept.cumsum() - 1)[x.source[kept]], x.sign[kept], x.offset[kept])
+        for x, kept in zip(parts, _kept(wrapper, space), strict=True)
+    ]
+
+
 def _cast(wrapper: Any, space: Any, parts: Sequence[LeafMap]) -> Sequence[LeafMap]:
     dtype = Spaces.of(wrapper).observation_space.dtype
     if len(parts[0].offset) != np.prod(space.shape) or not np.issubdtype(dtype, np.floating):
@@ -168,5 +209,6 @@ _OBSERVATION: dict[str, Carry] = {
     "gymnasium.ReshapeObservation": _same,
     "gymnasium.TimeAwareObservation": _append_time,
     "minigrid.ImgObsWrapper": _image,
+    _DROP: _drop,
 }
 _ACTION: dict[str, Carry] = {"gymnasium.ClipAction": _same, "gymnasium.RescaleAction": _rescale(1)}

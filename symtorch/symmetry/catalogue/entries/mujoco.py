@@ -5,7 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from symtorch.symmetry.catalogue.entry import Entry, NoKnownSymmetry, group
+from symtorch.symmetry.catalogue.entry import Entry, NoKnownSymmetry, declared, group
 from symtorch.symmetry.catalogue.skeleton import SkeletonMirror, declare
 from symtorch.symmetry.finite import FiniteSymmetry
 
@@ -13,9 +13,16 @@ NEGATE_ALL = {"negate": "all"}
 
 
 def reacher(env: Any) -> FiniteSymmetry:
-    mirror = {"negate": [2, 3, 5, 6, 7, 9]}, NEGATE_ALL
-    quarter_turn: Any = {"swap": [[0, 2], [4, 5], [8, 9]], "negate": [0, 4, 8]}, {}
-    return group(env, mirror, quarter_turn)
+    """The mirror and the quarter turns, which can be listed, within every turn of the shoulder."""
+    mirror, vectors = {"negate": [2, 3, 5, 6, 7, 9]}, [[0, 2], [4, 5], [8, 9]]
+    listed = group(env, (mirror, NEGATE_ALL), ({"swap": vectors, "negate": [0, 4, 8]}, {}))
+    every_turn = {
+        "generators": [{"obs": mirror, "action": NEGATE_ALL}],
+        "rotation": {"obs": vectors, "action": []},
+        "frame": {"direction": [0, 2], "side": [3]},
+    }
+    listed.supergroup = declared(env, every_turn)
+    return listed
 
 
 def swimmer(env: Any) -> FiniteSymmetry:
