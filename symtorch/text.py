@@ -15,6 +15,8 @@ MAX_YAML_VALUES = 500_000
 _HINTS = {
     "\t": "indent with spaces or with tabs, not both",
     "mapping values": "every line up to here must read `key: value`, and a title must begin with #",
+    "undefined alias": "put a pattern that begins with * in quotes",
+    "alphabetic or numeric": "put a pattern that begins with * in quotes",
 }
 
 

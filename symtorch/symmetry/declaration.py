@@ -18,6 +18,7 @@ from symtorch.symmetry.composed.fitting import MAX_FACTORS, fit_together
 from symtorch.symmetry.composed.group import ComposedSymmetry
 from symtorch.symmetry.composed.permutation_declaration import parse_permutation
 from symtorch.symmetry.composed.selections import ROLES, selections
+from symtorch.symmetry.description import DESCRIPTION_KEYS, parse_description
 from symtorch.symmetry.finite import FiniteSymmetry, JointMap
 from symtorch.symmetry.leaf_declaration import number, parse_leaf_map
 from symtorch.symmetry.maps import LeafMap, check_stays_inside
@@ -32,7 +33,7 @@ FACTORS: dict[str, Callable[..., Factor]] = {
     "translation": parse_translation,
     "scaling": parse_scaling,
 }
-KINDS = ("generators", *FACTORS)
+KINDS = ("generators", "mirror", *FACTORS)
 FRAME_KEYS = ("origin", "direction", "sort", "side")
 
 
@@ -67,7 +68,12 @@ def load_finite_symmetry(
 
 def _parse(declared: Any, spaces: Spaces) -> Symmetry:
     options = ("names", "frame", "eta", "tolerance", "check_bounds")
-    fields = keyed(declared, "a symmetry", (*KINDS, *options))
+    fields = keyed(declared, "a symmetry", (*KINDS, *options, *DESCRIPTION_KEYS))
+    if "mirror" not in fields and (stray := fields.keys() & DESCRIPTION_KEYS):
+        raise SymmetryError(
+            f"`{min(stray)}` at the top level describes a robot, and needs `mirror`; "
+            "a map of your own belongs in the list under `generators`"
+        )
     if not fields.keys() & KINDS:
         raise SymmetryError(f"a symmetry needs at least one of {', '.join(KINDS)}")
     names = keyed(fields.get("names", {}), "names", ROLES)
@@ -77,6 +83,8 @@ def _parse(declared: Any, spaces: Spaces) -> Symmetry:
         raise SymmetryError("only `generators` take eta; a scaling has eta_power")
     check_eta(fields.get("eta", 1), finite=True)
     generators = _generators(fields.get("generators", []), spaces, names, check_bounds)
+    if "mirror" in fields:
+        generators += parse_description(fields, spaces, check_bounds)
     factors = [
         FACTORS[kind](each, where, spaces, names, check_bounds)
         for kind in FACTORS
