@@ -18,6 +18,7 @@ from symtorch.symmetry.spaces import Spaces, SymmetryError
 TOLERANCE = 1e-8
 # A search solves for every entry of M and N at once, in a time that grows with the sixth power.
 MAX_SEARCH_SIZE = 48
+SAMPLED_MAPS, FACTORS = 256, 2
 
 
 class LinearSystem:
@@ -100,10 +101,15 @@ class LinearSystem:
         basis = _commutant([*dynamics, *(each.T for each in dynamics), cost, noise], n)
         if np.abs(basis - basis.mT).max() < 1e-6:
             return self._finite_group([inverse @ each @ root for each in _reflections(basis)])
-        draw = partial(_orthogonal_part, *map(torch.tensor, (basis, root, inverse)))
-        on_obs, on_action = (partial(_apply_drawn, draw, at) for at in (slice(n), slice(n, None)))
-        ends = np.ones(len(basis))
-        return ParameterisedSymmetry(self.spaces, -ends, ends, on_obs, on_action)
+        return self._family(*map(torch.tensor, (basis, root, inverse)))
+
+    def _family(self, basis: Tensor, root: Tensor, inverse: Tensor) -> ParameterisedSymmetry:
+        """Each map takes an SVD to make, so an element is a product of a few from one sample."""
+        generator = torch.Generator().manual_seed(0)
+        weights = torch.randn(SAMPLED_MAPS, len(basis), generator=generator)
+        Ms, Ns = self._split(_orthogonal_part(basis, root, inverse, weights).numpy())
+        on_obs, on_action = (partial(_apply_product, torch.tensor(each)) for each in (Ms, Ns))
+        return ParameterisedSymmetry(self.spaces, [0] * FACTORS, [1] * FACTORS, on_obs, on_action)
 
     def _dynamics(self) -> list[np.ndarray]:
         """Two matrices that commute with diag(M, N) just when A M = M A and B N = M B."""
@@ -204,5 +210,15 @@ def _apply(matrix: Tensor, *context_and_value: Tensor) -> Tensor:
     return (matrix.to(value) @ value[..., None])[..., 0]
 
 
+def _apply_product(maps: Tensor, shares: Tensor, *context_and_value: Tensor) -> Tensor:
+    """Apply in turn the maps that lie these shares of the way through the sample."""
+    value = context_and_value[-1]
+    maps = maps.to(value)
+    for share in shares.unbind(-1):
+        value = _apply(maps[(share * len(maps)).long() % len(maps)], value)
+    return value
+
+
 def _apply_drawn(draw: Any, part: slice, weights: Tensor, *context_and_value: Tensor) -> Tensor:
+    """The family in a Stable-Baselines3 model of version 0.1, which pickled this name."""
     return _apply(draw(weights)[..., part, part], *context_and_value)

@@ -1,4 +1,6 @@
 import itertools
+import pickle
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -148,3 +150,18 @@ def test_value_iteration_scales_by_eta_between_two_copies_of_a_task():
 def test_a_false_map_is_refused_with_the_condition_that_it_breaks(system, M, N, message):
     with pytest.raises(ValueError, match=message):
         system.symmetry(M, N)
+
+
+def test_a_family_turns_to_every_side_and_mirrors_half_of_the_time():
+    family = two_carts().find_symmetry()
+    elements = family.draw((4000,), torch.Generator().manual_seed(0))
+    east, north = (family.map_action(elements, axis.expand(4000, 2)) for axis in torch.eye(2))
+    shares = torch.atan2(*east.T).histc(8, -np.pi, np.pi) / 4000
+    np.testing.assert_allclose(shares, 1 / 8, atol=0.025)
+    mirrored = torch.stack([east, north], 1).det() < 0
+    assert mirrored.float().mean() == pytest.approx(0.5, abs=0.04)
+
+
+def test_a_family_that_version_0_1_pickled_still_holds():
+    stored = Path(__file__).parents[1] / "integrations" / "stored" / "linear_family.pkl"
+    assert_keeps_transitions_and_values(two_carts(), pickle.loads(stored.read_bytes()))
