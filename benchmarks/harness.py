@@ -1,17 +1,30 @@
-"""What the commands share: places, seeds and choosing by name."""
+"""What the commands share: places, seeds, options and the clock."""
 
-from collections.abc import Mapping, Sequence
+import argparse
+import resource
+import statistics
+import time
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
+import torch
+from threadpoolctl import threadpool_limits
+
+from symtorch.experiment.runs.config import load_config
 from symtorch.text import suggest
 
 T = TypeVar("T")
 
 ROOT = Path(__file__).parents[1]
 RESULTS = Path("runs", "benchmarks")
-# No setting was chosen on a seed from here up.
+# The reported seeds start here. Tune on others.
 FIRST_SEED = 4000
+TURN_SECONDS, RACE_SECONDS = 5e-3, 3.0
+
+
+def add_names(parser: argparse.ArgumentParser, named: Iterable[str]) -> None:
+    parser.add_argument("names", nargs="*", help=f"of {', '.join(named)}; by default all")
 
 
 def chosen(named: Mapping[str, T], names: Sequence[str]) -> dict[str, T]:
@@ -20,3 +33,51 @@ def chosen(named: Mapping[str, T], names: Sequence[str]) -> dict[str, T]:
         if name not in named:
             raise ValueError(f"unknown name {name!r}; {suggest(name, named)}")
     return {name: named[name] for name in names or named}
+
+
+def shipped(name: str, *overrides: str) -> Any:
+    """A config from configs/."""
+    return load_config([str(ROOT / "configs" / f"{name}.yaml"), *overrides])
+
+
+def one_thread() -> None:
+    torch.set_num_threads(1)
+    torch.set_flush_denormal(True)
+    threadpool_limits(1)
+
+
+def race(
+    *calls: Callable[[], object],
+    rounds: int = 15,
+    pick: Callable[[Sequence[float]], float] = statistics.median,
+    seconds: float = RACE_SECONDS,
+) -> list[float]:
+    """Each call's CPU seconds. They take turns of about 5 ms or more, so noise hits all alike.
+
+    A first turn warms up. The rest are as many as begin within `seconds`, up to `rounds`.
+    """
+    turns = [[cpu_seconds(call) for call in calls]]
+    began = _clock()
+    while len(turns) == 1 or (len(turns) <= rounds and _clock() - began < seconds):
+        repeats = max(1, round(TURN_SECONDS / turns[-1][0]))
+        turns.append([cpu_seconds(call, repeats) for call in calls])
+    return [pick(times) for times in zip(*turns[1:], strict=True)]
+
+
+def cpu_seconds(call: Callable[[], object], repeats: int = 1) -> float:
+    start = _clock()
+    for _ in range(repeats):
+        call()
+    return (_clock() - start) / repeats
+
+
+def cost_beside(ours: Callable[[], object], plain: Callable[[], object]) -> str:
+    """Our time over the plain call's, and in brackets the plain call's own."""
+    own, theirs = race(ours, plain)
+    return f"{own / theirs:.2f} ({1e6 * theirs:,.0f} µs)"
+
+
+def _clock() -> float:
+    """The CPU time of this process, and of those that it has waited for."""
+    children = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return time.process_time() + children.ru_utime + children.ru_stime

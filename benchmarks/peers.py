@@ -14,10 +14,9 @@ from typing import Any, Literal
 
 import gymnasium
 import numpy as np
-import torch
 from gymnasium.vector.utils import concatenate, create_empty_array
 
-from benchmarks.harness import FIRST_SEED, RESULTS, ROOT, chosen
+from benchmarks.harness import FIRST_SEED, RESULTS, ROOT, add_names, chosen, one_thread
 from symtorch.experiment.reports.output import print_table
 from symtorch.experiment.runs.confirmation import fresh_return
 from symtorch.experiment.runs.folder import short_hash, write_json
@@ -112,12 +111,12 @@ def row(name: str, task: PeerTask, out: Path) -> dict[str, Any]:
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("tasks", nargs="*", help="names in peers.yaml; by default all")
+    add_names(parser, read_yaml(TASKS_FILE))
     parser.add_argument("--out", type=Path, default=RESULTS, help="results go into its peers/")
 
 
 def run(arguments: argparse.Namespace) -> None:
-    torch.set_num_threads(1)
-    tasks = chosen(read_yaml(TASKS_FILE), arguments.tasks)
+    one_thread()
+    tasks = chosen(read_yaml(TASKS_FILE), arguments.names)
     rows = [row(name, PeerTask(**task), arguments.out / "peers") for name, task in tasks.items()]
     print_table("Stable-Baselines3: a median and a mean, with 95% intervals", rows)

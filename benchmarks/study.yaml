@@ -1,7 +1,7 @@
 # The tasks of `python -m benchmarks study`. An entry has:
 #
 #   title, group  the figure's labels: the task, and its symmetry in a few words
-#   order         the group's size, only where the runs cannot tell it (orbits of a table)
+#   order         for the orbits of a table, their mean size, which stands for the size of the group
 #   tuned         whether any setting, or any default, was chosen on this task
 #   ours          whether we wrote the task
 #   measure       `threshold` (the default) compares the steps to solve and stay solved, and needs
@@ -27,9 +27,154 @@ cartpole:
     random: {seeds: 5}
     none: {config: configs/baselines/cartpole_none.yaml}
 
+acrobot:
+  title: Acrobot
+  group: a mirror
+  tuned: true
+  seeds: 6
+  config: configs/acrobot_dqn.yaml
+  methods:
+    equivariant:
+    quotient: {seeds: 3}
+    orbit: {seeds: 3}
+    random: {seeds: 3}
+    none: {config: configs/baselines/acrobot_none.yaml}
+
+lunarlander:
+  title: LunarLander
+  group: a mirror
+  tuned: true
+  seeds: 3
+  config: configs/lunarlander_dqn.yaml
+  methods:
+    equivariant:
+    quotient:
+    orbit:
+    random:
+    none: {config: configs/baselines/lunarlander_none.yaml}
+
+grid:
+  title: Grid world
+  group: the square's 8
+  tuned: true
+  ours: true
+  seeds: 5
+  config: configs/grid_dqn.yaml
+  methods:
+    equivariant:
+    quotient: {seeds: 3}
+    orbit: {seeds: 3}
+    random: {seeds: 3}
+    none: {config: configs/baselines/grid_none.yaml}
+
+reach:
+  title: Reach
+  group: shifts, and the square's 8
+  tuned: true
+  ours: true
+  seeds: 5
+  config: configs/reach_dqn.yaml
+  methods:
+    quotient:
+    random: {seeds: 3, steps: 6000, eval.every: 250}
+    none: {config: configs/baselines/reach_none.yaml}
+
+dispatch:
+  title: Dispatch
+  group: 10! orders of the servers
+  tuned: true
+  ours: true
+  seeds: 5
+  config: configs/dispatch_dqn.yaml
+  methods:
+    equivariant:
+    quotient: {seeds: 3, config: configs/baselines/dispatch_none.yaml, steps: 6000, eval.every: 250}
+    random: {seeds: 3, config: configs/baselines/dispatch_none.yaml, steps: 12000}
+    none: {config: configs/baselines/dispatch_none.yaml, steps: 12000}
+
 # DQN, with the defaults
 
+breakout:
+  title: MinAtar Breakout
+  group: a mirror
+  tuned: false
+  measure: curve
+  seeds: 3
+  set: {env: MinAtar/Breakout-v1, steps: 10000, eval.episodes: 30}
+  methods: &every_method {equivariant: , quotient: , orbit: , random: , none: }
+
+minigrid:
+  title: MiniGrid Empty-Random
+  group: a mirror
+  tuned: false
+  measure: curve
+  seeds: 3
+  set: {env: MiniGrid-Empty-Random-6x6-v0, steps: 2500, eval.every: 250}
+  methods: *every_method
+
+double_pendulum:
+  title: InvertedDoublePendulum, 5 forces
+  group: a mirror
+  tuned: false
+  measure: curve
+  seeds: 3
+  set:
+    env: InvertedDoublePendulum-v5
+    wrappers: [{entry_point: "gymnasium.wrappers:DiscretizeAction", kwargs: {bins: 5}}]
+    symmetry:
+      generators: [{obs: {negate: [0, 1, 2, 5, 6, 7, 8]}, action: {permute: [4, 3, 2, 1, 0]}}]
+      tolerance: 1e-5
+    steps: 10000
+    eval.episodes: 5
+  methods: *every_method
+
+reacher_dqn:
+  title: Reacher, 9 torques
+  group: a mirror, quarter turns
+  tuned: false
+  measure: curve
+  seeds: 3
+  set:
+    env: Reacher-v5
+    wrappers: [{entry_point: "gymnasium.wrappers:DiscretizeAction", kwargs: {bins: 3}}]
+    symmetry:
+      generators:
+        - {obs: {negate: [2, 3, 5, 6, 7, 9]}, action: {permute: [8, 7, 6, 5, 4, 3, 2, 1, 0]}}
+        - {obs: {rotate: {pairs: [[0, 2], [4, 5], [8, 9]], degrees: 90}}, action: {}}
+    steps: 8000
+    eval.episodes: 20
+  methods: *every_method
+
 # Tables
+
+taxi:
+  title: Taxi, a table
+  group: 3,000 pairs in 2,312 orbits
+  order: 1.298
+  tuned: false
+  measure: curve
+  seeds: 5
+  set: {experiment: tabular, env: Taxi-v4, symmetry: orbits, steps: 200000, eval.every: 10000, eval.episodes: 30}
+  methods: {copy: , orbit: , none: }
+
+tabular_cartpole:
+  title: CartPole, a table
+  group: a mirror
+  tuned: true
+  measure: curve
+  seeds: 5
+  config: configs/tabular_cartpole.yaml
+  methods: {copy: , orbit: , none: }
+
+open_grid:
+  title: Open grid, a table
+  group: the square's 8
+  order: 8
+  tuned: true
+  ours: true
+  seeds: 5
+  config: configs/open_grid_orbits.yaml
+  methods: {copy: , orbit: , none: }
 
 # SAC
 

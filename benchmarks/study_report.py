@@ -22,7 +22,7 @@ from symtorch.experiment.studies.statistics import (
 FEWEST_SEEDS = 3  # for an interval
 LEFT_EDGE = 0.2
 COLOURS = {True: "tab:blue", False: "tab:orange"}  # by whether anything was tuned on the task
-BANDS = {2: "2 elements", 8: "3 to 8", 1000: "9 to 1,000", math.inf: "more, or infinite"}
+BANDS = {2: "up to 2 elements", 8: "3 to 8", 1000: "9 to 1,000", math.inf: "more, or infinite"}
 
 
 class Side:
@@ -49,7 +49,7 @@ class Result(NamedTuple):
 
     @property
     def default(self) -> bool:
-        return self.method == next(iter(self.task.methods))
+        return self.method == self.task.default_method
 
     @property
     def order(self) -> float:

@@ -33,6 +33,10 @@ class Task(Settings):
             raise ValueError(f"list the default method first, and `{BASELINE}` after it")
         return methods
 
+    @property
+    def default_method(self) -> str:
+        return next(iter(self.methods))
+
     def seed_list(self, method: str) -> range:
         return range(FIRST_SEED, FIRST_SEED + (self.methods[method] or {}).get("seeds", self.seeds))
 

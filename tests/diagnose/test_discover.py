@@ -1,7 +1,7 @@
 import gymnasium
 import pytest
 
-from benchmarks.diagnose_tasks import Scrambled, Wind, elements
+from benchmarks.checks.tasks import Scrambled, Wind, elements
 from symtorch import discover, known_symmetry, load_symmetry, verify
 from tests.diagnose.toys import Corridor, Drift
 

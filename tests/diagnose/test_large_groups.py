@@ -9,7 +9,7 @@ import yaml
 from gymnasium.spaces import Discrete
 from gymnasium.wrappers import FlattenObservation
 
-from benchmarks.diagnose_hard_tasks import Task, reals
+from benchmarks.checks.hard_tasks import Task, reals
 from symtorch import discover, load_symmetry, verify
 from symtorch.diagnose import Monitor
 from tests.diagnose.toys import record

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 import torch
 
-from benchmarks.diagnose_tasks import Scrambled, faulty_maps
+from benchmarks.checks.tasks import Scrambled, faulty_maps
 from symtorch import known_symmetry
 from symtorch.diagnose import Monitor
 from symtorch.diagnose.transitions import take

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from gymnasium import wrappers
 
-from benchmarks.diagnose_hard_tasks import Ledge, Puck, Treasure
+from benchmarks.checks.hard_tasks import Ledge, Puck, Treasure
 from symtorch import discover, known_symmetry, load_symmetry, verify
 from symtorch.diagnose import Monitor
 from symtorch.diagnose.transitions import take

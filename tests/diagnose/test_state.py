@@ -6,7 +6,7 @@ import pytest
 from gymnasium import wrappers
 from gymnasium.spaces import Box, Discrete, MultiDiscrete
 
-from benchmarks.diagnose_hard_tasks import Crawler, Cruise, Dock, Keys, Noughts, Task, joint
+from benchmarks.checks.hard_tasks import Crawler, Cruise, Dock, Keys, Noughts, Task, joint
 from symtorch import discover, load_symmetry, verify
 from symtorch.diagnose import EnvironmentCrash, Monitor
 from tests.diagnose.toys import record

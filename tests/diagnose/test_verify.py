@@ -6,7 +6,7 @@ from gymnasium import wrappers
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from benchmarks.diagnose_tasks import FavourRight, Scrambled, Wind, faulty_maps
+from benchmarks.checks.tasks import FavourRight, Scrambled, Wind, faulty_maps
 from symtorch import CallableSymmetry, known_symmetry, load_symmetry, verify
 from symtorch.symmetry import rotation, scaling
 from tests.diagnose.toys import MIRROR, Corridor, Drift, record

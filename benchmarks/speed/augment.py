@@ -1,8 +1,6 @@
-"""The augmentation modules beside indexing written by hand for each task.
+"""The augmentation modules beside indexing written by hand for each task."""
 
-python benchmarks/augment.py
-"""
-
+import argparse
 from collections.abc import Callable
 from functools import partial
 
@@ -10,10 +8,11 @@ import gymnasium
 import numpy as np
 import torch
 from gymnasium.spaces import Box, Discrete
-from side_by_side import microseconds
 from torch import Tensor
 
 import symtorch
+from benchmarks.harness import cost_beside, one_thread
+from symtorch.experiment.reports.output import print_table
 from symtorch.symmetry.maps import Matrix
 from symtorch.symmetry.representation import Representation
 from symtorch.symmetry.spaces import stack
@@ -151,23 +150,18 @@ def sample(symmetry: symtorch.Symmetry, rows: int) -> Batch:
     }
 
 
-def main() -> None:
-    torch.set_num_threads(1)
-    print(
-        "| task | rows | RandomAugment, µs | by hand | ratio | OrbitAugment, µs | by hand | ratio |"
-    )
-    print("| --- " * 8 + "|")
+def run(arguments: argparse.Namespace) -> None:
+    one_thread()
+    table = []
     for name, symmetry in tasks().items():
         random, orbit = by_hand(symmetry)
-        ours = symtorch.RandomAugment(symmetry), symtorch.OrbitAugment(symmetry)
+        pairs = {symtorch.RandomAugment(symmetry): random, symtorch.OrbitAugment(symmetry): orbit}
         for rows in (64, 4096) if name.startswith("pixels") else (64, 4096, 20_000):
-            batch, cells = sample(symmetry, rows), []
-            torch.testing.assert_close(ours[1](batch), orbit(batch))
-            for pair in zip(ours, (random, orbit), strict=True):
-                module, hand = microseconds(*(partial(each, batch) for each in pair))
-                cells += [f"{module:,.0f}", f"{hand:,.0f}", f"{module / hand:.2f}"]
-            print(f"| {name} | {rows:,} | {' | '.join(cells)} |", flush=True)
-
-
-if __name__ == "__main__":
-    main()
+            batch = sample(symmetry, rows)
+            torch.testing.assert_close(symtorch.OrbitAugment(symmetry)(batch), orbit(batch))
+            costs = {
+                type(ours).__name__: cost_beside(partial(ours, batch), partial(hand, batch))
+                for ours, hand in pairs.items()
+            }
+            table.append({"task": name, "rows": rows} | costs)
+    print_table("The time over that of indexing by hand", table)

@@ -1,7 +1,4 @@
-"""Stable-Baselines3 with and without symmetry, at equal steps and updates.
-
-python benchmarks/sb3_study.py [TASK ...] [--seeds 8]
-"""
+"""Stable-Baselines3 with and without symmetry, at equal steps and updates."""
 
 import argparse
 from collections.abc import Callable
@@ -9,7 +6,6 @@ from typing import NamedTuple
 
 import gymnasium
 import numpy as np
-import torch
 from scipy import stats
 from stable_baselines3 import PPO, SAC
 from stable_baselines3.common.base_class import BaseAlgorithm
@@ -17,6 +13,8 @@ from stable_baselines3.common.env_util import make_vec_env
 from stable_baselines3.common.evaluation import evaluate_policy
 
 import symtorch
+from benchmarks.harness import add_names, chosen, one_thread
+from symtorch.experiment.reports.output import print_table
 from symtorch.integrations import sb3
 
 FIRST_SEED = 100
@@ -99,23 +97,25 @@ def report(task: Task, seeds: range) -> None:
     plain, ours = (
         np.array([learning_curve(task, seed, used) for seed in seeds]) for used in (None, symmetry)
     )
-    print(f"\n{task.env_id}, a group of order {symmetry.order}, {len(seeds)} seeds\n")
-    print("| return | plain | symmetric | difference, paired by seed |\n| --- | --- | --- | --- |")
     rows = {
         f"at {task.steps * (i + 1) // EVALUATIONS} steps": (plain[:, i], ours[:, i])
         for i in range(EVALUATIONS)
     }
     rows["mean over training"] = plain.mean(1), ours.mean(1)
-    for name, (without, with_it) in rows.items():
-        cells = map(interval, (without, with_it, with_it - without))
-        print(f"| {name} | {' | '.join(cells)} |", flush=True)
+    table = [
+        {"return": name, "plain": interval(without), "symmetric": interval(with_it)}
+        | {"difference, paired by seed": interval(with_it - without)}
+        for name, (without, with_it) in rows.items()
+    ]
+    print_table(f"{task.env_id}, {symmetry.size_in_words}, {len(seeds)} seeds", table)
 
 
-if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("tasks", nargs="*", default=list(TASKS))
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_names(parser, TASKS)
     parser.add_argument("--seeds", type=int, default=8)
-    arguments = parser.parse_args()
-    torch.set_num_threads(1)
-    for name in arguments.tasks:
-        report(TASKS[name], range(FIRST_SEED, FIRST_SEED + arguments.seeds))
+
+
+def run(arguments: argparse.Namespace) -> None:
+    one_thread()
+    for task in chosen(TASKS, arguments.names).values():
+        report(task, range(FIRST_SEED, FIRST_SEED + arguments.seeds))

@@ -4,6 +4,7 @@ For each discount, error and method, the step size's decay is tuned on seeds 100
 measured on seeds 0 to 19.
 """
 
+import argparse
 from collections.abc import Iterable
 
 import numpy as np
@@ -23,7 +24,7 @@ def curves(gamma: float, sharing: Sharing, decay: float, seeds: Iterable[int]) -
     return np.array([error_curve(config, seed, sharing) for seed in seeds])
 
 
-def main() -> None:
+def run(arguments: argparse.Namespace) -> None:
     rows = []
     for gamma, decays in DECAYS.items():
         tuning = {x: [curves(gamma, x, d, range(1000, 1020)) for d in decays] for x in SHARINGS}
@@ -40,7 +41,3 @@ def main() -> None:
                 row[f"gain of {sharing}"] = f"{gain:.2f}"
             rows.append(row)
     print_table("Median steps, and gains with 95% intervals", rows)
-
-
-if __name__ == "__main__":
-    main()

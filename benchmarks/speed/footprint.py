@@ -1,5 +1,6 @@
-"""Start-up time and memory: python benchmarks/dqn_footprint.py."""
+"""Start-up time and memory of whole processes."""
 
+import argparse
 import os
 import subprocess
 import sys
@@ -31,14 +32,14 @@ def fill_pong_replay(steps: int = 1_000_000, played: int = 3000) -> None:
     from pathlib import Path
 
     import numpy as np
-    from dqn_protocol import shipped
 
+    from benchmarks.harness import shipped
     from symtorch import Spaces
     from symtorch.experiment.runs import storage
     from symtorch.rl.episode import Step
     from symtorch.rl.replay import Replay
 
-    env = (config := shipped("pong")).make_env()
+    env = (config := shipped("pong_dqn")).make_env()
     (obs, _), replay, frames = env.reset(seed=0), Replay(Spaces.of(env), config.agent), []
     while len(frames) < played:
         seen, _, over, _, _ = env.step(env.action_space.sample())
@@ -55,9 +56,7 @@ def fill_pong_replay(steps: int = 1_000_000, played: int = 3000) -> None:
     print(f"Pong's checkpoint: {size:,.0f} MiB in {took:.1f} s", file=sys.stderr)
 
 
-if sys.argv[1:] == ["pong"]:
-    fill_pong_replay()
-elif __name__ == "__main__":
+def run(arguments: argparse.Namespace) -> None:
     long_run = (
         "agent.hidden=[64,64]",
         "agent.updates=1",
@@ -76,7 +75,8 @@ elif __name__ == "__main__":
             "50,000 steps": train("steps=50000", *long_run, NUMBA_CACHE_DIR=cache),
             "500,000 steps": train("steps=500000", *long_run, NUMBA_CACHE_DIR=cache),
         }
-    rows["a million steps of Pong's replay, and saving them"] = cost(__file__, "pong")
+    filling = f"from {__name__} import fill_pong_replay; fill_pong_replay()"
+    rows["a million steps of Pong's replay, and saving them"] = cost("-c", filling)
     # Imported last, because a child's peak memory starts from its parent's.
     from symtorch.experiment.reports.output import print_table
 

@@ -1,4 +1,4 @@
-"""Steps a second beside Stable-Baselines3 and SBX: python benchmarks/dqn_throughput.py [CASE ...].
+"""DQN's steps a second beside Stable-Baselines3 and SBX.
 
 Every contestant makes the same updates, in a fresh process, and only steps after the warm-up count.
 symtorch runs as `train.py` does, with TensorBoard and the check of its symmetry, and its clock
@@ -12,6 +12,7 @@ import os
 import time
 from collections import defaultdict
 from concurrent.futures import ProcessPoolExecutor
+from importlib import import_module
 from multiprocessing import get_context
 from statistics import median
 from tempfile import TemporaryDirectory
@@ -20,15 +21,13 @@ from typing import Any, NamedTuple
 import gymnasium
 import numpy as np
 import torch
-from dqn_peers import make_peer
-from dqn_protocol import CONFIGS, agent_settings
 from gymnasium.spaces import Box, Dict
 from gymnasium.wrappers import TransformObservation
 
 import symtorch
-from symtorch.experiment.reports.output import console, print_table
+from benchmarks.harness import add_names, chosen, shipped
+from symtorch.experiment.reports.output import print_table, quietly
 from symtorch.experiment.run import run_experiment
-from symtorch.experiment.runs.config import load_config
 
 CORES = sorted(os.sched_getaffinity(0))
 NARROW = "agent.hidden=[64,64]"
@@ -48,14 +47,13 @@ class Case(NamedTuple):
     file: str
     steps: int
     overrides: tuple[str, ...] = ()
-    sb3: bool = True
     sbx: bool = False
     random: bool = False
     own_module: bool = False
 
     def config(self, *more: str) -> Any:
         fixed = f"steps={self.steps}", "eval.every=0"
-        return load_config([str(CONFIGS / f"{self.file}.yaml"), *fixed, *self.overrides, *more])
+        return shipped(self.file, *fixed, *self.overrides, *more)
 
 
 PONG = (
@@ -86,10 +84,9 @@ def load_compiled_code() -> None:
 
 
 def ours(case: Case, *more: str) -> tuple[float, int]:
-    """Steps a second over all seeds, and each seed's updates."""
-    console.quiet = True
+    """DQN's steps a second over all seeds, and each seed's updates."""
     load_compiled_code()
-    with TemporaryDirectory() as out:
+    with quietly(), TemporaryDirectory() as out:
         config = case.config(f"out={out}", *more)
         seeds = run_experiment(config).read_summary()["seeds"]
     workers = min(len(seeds), len(CORES))
@@ -103,11 +100,42 @@ def ours_with_own_module(case: Case) -> tuple[float, int]:
     module = nn.Sequential(
         nn.Linear(4, 64), nn.ReLU(), nn.Linear(64, 64), nn.ReLU(), nn.Linear(64, 2)
     )
-    agent = symtorch.DQN(config.env, network=module, **agent_settings(config))
+    settings = config.agent.model_dump(exclude={"network"})
+    agent = symtorch.DQN(config.env, method=config.method, network=module, **settings)
     load_compiled_code()
     start = time.perf_counter()
     agent.learn(config.steps)
     return agent.updates * steps_per_update(config) / (time.perf_counter() - start), agent.updates
+
+
+def make_peer(library: str, env: gymnasium.Env, seed: int, horizon: int, **settings: Any) -> Any:
+    """A DQN of "stable_baselines3" or "sbx", for a `learn` call of `horizon` steps."""
+    space = env.observation_space
+    pixels = space.dtype == "uint8"
+    policy = "MultiInputPolicy" if space.shape is None else "CnnPolicy" if pixels else "MlpPolicy"
+    # SB3's CNN ends in its own layer of 512; SBX does not clip gradients.
+    network = {} if pixels else {"net_arch": list(settings["hidden"])}
+    clipping = {} if library == "sbx" else {"max_grad_norm": settings["max_grad_norm"]}
+    return import_module(library).DQN(
+        policy,
+        env,
+        learning_rate=settings["lr"],
+        buffer_size=settings["buffer_size"],
+        learning_starts=settings["warmup"],
+        batch_size=settings["batch_size"],
+        tau=settings["tau"],
+        gamma=settings["gamma"],
+        n_steps=settings["n_step"],
+        train_freq=settings["train_every"],
+        gradient_steps=settings["updates"],
+        target_update_interval=settings["target_every"],
+        exploration_fraction=settings["epsilon_steps"] / horizon,
+        exploration_final_eps=settings["epsilon_end"],
+        policy_kwargs=network,
+        seed=seed,
+        device="cpu",
+        **clipping,
+    )
 
 
 def peer(
@@ -152,7 +180,7 @@ def contestants(case: Case) -> dict[str, list[list[tuple[Any, ...]]]]:
         ("SB3", "stable_baselines3", {1, len(CORES)}),
         ("SBX", "sbx", {1}),
     ):
-        if not getattr(case, label.lower()):
+        if library == "sbx" and not case.sbx:
             continue
         if len(seeds) > 1:
             shares = [(seeds[i :: len(CORES)], [core], 1) for i, core in enumerate(CORES)]
@@ -176,14 +204,14 @@ def measure(name: str, case: Case, rounds: int) -> dict[str, Any]:
     for label in ("SB3", "SBX"):
         theirs = medians.get(label)
         row[label] = theirs and f"{theirs:.0f} ({own / theirs:.2f}x)"
-    print(row, flush=True)
     return row
 
 
-if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("cases", nargs="*", default=list(CASES), help=", ".join(CASES))
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_names(parser, CASES)
     parser.add_argument("--rounds", type=int, default=3)
-    arguments = parser.parse_args()
-    rows = [measure(name, CASES[name], arguments.rounds) for name in arguments.cases]
-    print_table("Steps a second", rows)
+
+
+def run(arguments: argparse.Namespace) -> None:
+    cases = chosen(CASES, arguments.names)
+    print_table("Steps a second", [measure(*each, arguments.rounds) for each in cases.items()])

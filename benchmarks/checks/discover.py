@@ -1,15 +1,12 @@
-"""What `discover` finds on scrambled observations, against the catalogue.
-
-python benchmarks/diagnose_discover.py [--seeds 5] [--black-box] [ENV ...]
-"""
+"""What `discover` finds on scrambled observations, against the catalogue."""
 
 import argparse
 import time
 from typing import Any
 
 import numpy as np
-from diagnose_tasks import Scrambled, elements
 
+from benchmarks.checks.tasks import Scrambled, elements
 from symtorch.diagnose import discover
 from symtorch.experiment.reports.output import print_table
 from symtorch.experiment.runs.task import make_env
@@ -41,18 +38,15 @@ def measure(env_id: str, seeds: range, exact: bool) -> dict[str, Any]:
     return {"task": env_id, "orders": orders, "missed": missed, "false": false, **cost}
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("envs", nargs="*", default=SYMMETRIC + ASYMMETRIC)
     parser.add_argument("--seeds", type=int, default=5)
     parser.add_argument("--first-seed", type=int, default=1000)
     parser.add_argument("--black-box", action="store_true", help="never set the simulator's state")
-    arguments = parser.parse_args()
+
+
+def run(arguments: argparse.Namespace) -> None:
     seeds = range(arguments.first_seed, arguments.first_seed + arguments.seeds)
     print_table(
         "discover", [measure(each, seeds, not arguments.black_box) for each in arguments.envs]
     )
-
-
-if __name__ == "__main__":
-    main()

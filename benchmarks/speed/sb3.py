@@ -1,22 +1,20 @@
-"""What `augment_replay` adds to a training step of Stable-Baselines3.
+"""What `augment_replay` adds to a training step of Stable-Baselines3."""
 
-python benchmarks/sb3_overhead.py
-"""
-
+import argparse
 from copy import deepcopy
 from functools import partial
 from typing import Any
 
 import gymnasium
 import numpy as np
-import torch
 from gymnasium.spaces import Box
 from gymnasium.wrappers import TransformObservation
-from side_by_side import microseconds
 from stable_baselines3 import DQN, SAC, TD3
 from stable_baselines3.common.logger import Logger
 
 import symtorch
+from benchmarks.harness import one_thread, race
+from symtorch.experiment.reports.output import print_table
 from symtorch.integrations.sb3 import augment_replay
 
 
@@ -59,23 +57,17 @@ def training_steps(model: Any, buffer: Any) -> None:
     model.learn(2 * model.train_freq.frequency, reset_num_timesteps=False, log_interval=None)
 
 
-def main() -> None:
-    torch.set_num_threads(1)
-    torch.set_flush_denormal(True)
-    print("| SB3's default settings | training step, µs | added | its update alone, µs | added |")
-    print("| --- " * 5 + "|")
+def run(arguments: argparse.Namespace) -> None:
+    one_thread()
+    table = []
     for name, (algorithm, policy, make) in SETUPS.items():
         env, symmetry = make()
         options = {"buffer_size": 500, "learning_starts": 500, "seed": 0, "device": "cpu"}
-        model, cells = algorithm(policy, env, **options).learn(500), []
+        model, row = algorithm(policy, env, **options).learn(500), {"setup": name}
         model.set_logger(Logger(None, []))
         buffers = deepcopy(model.replay_buffer), augment_replay(model, symmetry).replay_buffer
         for job in training_steps, updates:
-            rounds = 200 if algorithm is DQN and policy == "MlpPolicy" else 30
-            plain, ours = microseconds(*(partial(job, model, b) for b in buffers), rounds=rounds)
-            cells += [f"{plain / 2:,.0f}", f"{ours / plain - 1:+.1%}"]
-        print(f"| {name} | {' | '.join(cells)} |", flush=True)
-
-
-if __name__ == "__main__":
-    main()
+            plain, ours = race(*(partial(job, model, each) for each in buffers), rounds=200)
+            row[job.__name__] = f"{ours / plain - 1:+.1%} ({1e6 * plain / 2:,.0f} µs)"
+        table.append(row)
+    print_table("The time that is added, with SB3's default settings", table)

@@ -1,18 +1,17 @@
-"""The equivariant MLP beside a plain one of the same width.
+"""The equivariant MLP beside a plain one of the same width."""
 
-python benchmarks/equivariant_mlp.py
-"""
-
+import argparse
 from collections.abc import Callable
 from itertools import product
 
 import gymnasium
 import torch
 from gymnasium.spaces import flatdim
-from side_by_side import microseconds
 from torch import Tensor, nn
 
 import symtorch
+from benchmarks.harness import cost_beside, one_thread
+from symtorch.experiment.reports.output import print_table
 from symtorch.nn import EquivariantMLP
 
 
@@ -53,21 +52,16 @@ JOBS = (
 )
 
 
-def main() -> None:
-    torch.set_num_threads(1)
-    torch.set_flush_denormal(True)
-    titles = [f"{job.__name__.replace('_', ' ')}, batch {rows:,}" for job, rows in JOBS]
-    print(f"| task (order) | width | {' | '.join(titles)} |\n" + "| --- " * (2 + len(JOBS)) + "|")
+def run(arguments: argparse.Namespace) -> None:
+    one_thread()
+    table = []
     for name, width in product(("LunarLander-v3", "symtorch/GridGoal-v0"), (64, 256, 512)):
-        symmetry, cells = symtorch.known_symmetry(gymnasium.make(name)), []
+        symmetry = symtorch.known_symmetry(gymnasium.make(name))
         networks = EquivariantMLP(symmetry, "logits", (width, width)), plain_mlp(symmetry, width)
+        row = {"task": name, "order": symmetry.order, "width": width}
         for job, rows in JOBS:
             obs = torch.randn(rows, *symmetry.observation_space.shape)
             with torch.set_grad_enabled(job is training_step):
-                ours, plain = microseconds(*(job(network, obs) for network in networks))
-            cells.append(f"{ours / plain:.2f} ({plain:,.0f} µs)")
-        print(f"| {name} ({symmetry.order}) | {width} | {' | '.join(cells)} |", flush=True)
-
-
-if __name__ == "__main__":
-    main()
+                row[f"{job.__name__}, {rows:,}"] = cost_beside(*(job(x, obs) for x in networks))
+        table.append(row)
+    print_table("The time over that of a plain MLP, by the size of the batch", table)

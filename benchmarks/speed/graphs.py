@@ -1,13 +1,13 @@
 """Successor representations, planning and the decomposition beside SciPy and bliss.
 
-python benchmarks/graph_speed.py files FILE ...   # your own networks, beside splu
-python benchmarks/graph_speed.py families         # grids, paths, trees and others, beside splu
-python benchmarks/graph_speed.py rooms            # a building, with and without sharing its rooms
-python benchmarks/graph_speed.py mazes            # policy_iteration beside dijkstra
-python benchmarks/graph_speed.py eigenvectors     # beside eigsh in shift-invert mode
-python benchmarks/graph_speed.py revaluation      # with_edges beside building afresh
-python benchmarks/graph_speed.py orbits FILE ...  # decompose
-python benchmarks/graph_speed.py bliss [NODES]    # bliss needs 15 GB for the default of 30,000
+  files FILE ...     your own networks, beside splu
+  families           grids, paths, trees and others, beside splu
+  rooms              a building, with and without sharing its rooms
+  mazes              policy_iteration beside dijkstra
+  eigenvectors       beside eigsh in shift-invert mode
+  revaluation        with_edges beside building afresh
+  orbits FILE ...    decompose
+  bliss [NODES]      bliss needs 15 GB for the default of 30,000
 
 Times are CPU milliseconds on one thread: the best of several turns, which the rivals take one after
 the other. Ours start from an edge_index. SciPy is handed its matrix, and its rewards in the layout
@@ -15,10 +15,10 @@ that it prefers.
 """
 
 import argparse
-import time
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
+from statistics import geometric_mean
 from typing import Any
 from unittest.mock import patch
 
@@ -28,9 +28,10 @@ import torch
 from scipy.sparse import csc_array, csr_array, diags_array, eye_array
 from scipy.sparse.csgraph import dijkstra, minimum_spanning_tree
 from scipy.sparse.linalg import eigsh, splu
-from threadpoolctl import threadpool_limits
 from torch import Tensor
 
+from benchmarks.harness import cpu_seconds, one_thread, race
+from symtorch.experiment.reports.output import print_table, say
 from symtorch.graph import Graph, as_graph, decompose, policy_iteration, successor_representation
 from symtorch.graph.adjacency import adjacency, random_walk
 from symtorch.graph.files import read_graph_file
@@ -41,18 +42,8 @@ REWARDS = 100
 Row = dict[str, Any]
 
 
-def race(*rivals: Callable[[], object], turns: int = 25) -> list[float]:
-    """Each one's best time, over as many turns as begin within three seconds, and at least two."""
-    times, began = [], time.process_time()
-    while len(times) < min(2, turns) or (len(times) < turns and time.process_time() - began < 3):
-        times.append([_seconds(rival) for rival in rivals])
-    return (1000 * np.min(times, axis=0)).tolist()
-
-
-def _seconds(work: Callable[[], object]) -> float:
-    start = time.process_time()
-    work()
-    return time.process_time() - start
+def best_milliseconds(*rivals: Callable[[], object]) -> list[float]:
+    return [1000 * each for each in race(*rivals, rounds=25, pick=min)]
 
 
 def both_ways(edges: Any) -> Tensor:
@@ -112,7 +103,7 @@ def beside_splu(name: str, graph: Graph, gamma: float = 0.99) -> Row:
         built["lu"] = tuned_splu(system)
         return built["lu"].solve(columns)
 
-    times = race(ours, theirs)
+    times = best_milliseconds(ours, theirs)
     np.testing.assert_allclose(built["sr"] @ columns[:, 0], built["lu"].solve(columns[:, 0]), 1e-9)
     row = {"graph": name, "nodes": size, "ours": times[0], "`splu`": times[1]}
     return row | {
@@ -165,7 +156,7 @@ def _maze_row(name: str, edges: Tensor, gamma: float, costs: Tensor | None) -> R
     distance, following = dijkstra(back, indices=0), ours()[1:].numpy().copy()
     steps = back[following, np.arange(1, len(is_goal))]
     np.testing.assert_allclose(distance[following] + steps, distance[1:])
-    times = race(ours, lambda: dijkstra(back, indices=0, return_predecessors=True))
+    times = best_milliseconds(ours, lambda: dijkstra(back, indices=0, return_predecessors=True))
     return {"a million cells": name, "ours": times[0], "`dijkstra`": times[1]}
 
 
@@ -187,7 +178,7 @@ def _eigenvector_row(name: str, edges: Tensor, k: int = 10) -> Row:
         return eigsh(normalised, k, sigma=1 + 1e-7)[0]
 
     np.testing.assert_allclose(ours(), 1 / (1 - 0.99 * np.sort(theirs())[::-1]), 1e-8)
-    times = race(ours, theirs)
+    times = best_milliseconds(ours, theirs)
     return {"graph": name, "nodes": weights.shape[0], "ours": times[0], "`eigsh`": times[1]}
 
 
@@ -211,7 +202,7 @@ def _revaluation_row(name: str, edges: Tensor) -> Row:
     }
     valued = {f"{way}, and values": lambda f=f: f().columns(0) for way, f in ways.items()}
     np.testing.assert_allclose(*(way() for way in valued.values()), rtol=1e-9, atol=1e-290)
-    times = race(*ways.values(), *valued.values())
+    times = best_milliseconds(*ways.values(), *valued.values())
     return {"graph": name, "nodes": sr.num_nodes} | dict(zip(ways | valued, times, strict=True))
 
 
@@ -219,44 +210,33 @@ def orbits(*paths: str) -> Iterator[Row]:
     for path in map(Path, paths):
         found = decompose(graph := as_graph(read_graph_file(path)))
         row = {"graph": path.name, "orbits": found.num_orbits, "motifs": found.num_motifs}
-        (took,) = race(partial(decompose, graph), turns=5)
+        (took,) = best_milliseconds(partial(decompose, graph))
         yield row | {"log10 order": found.log10_order, "`decompose`": took}
 
 
 def bliss(size: str = "30000") -> Iterator[Row]:
     edges = tree(int(size))
     graph = igraph.Graph(edges[:, : int(size) - 1].T.tolist())
-    (ours,), (theirs,) = race(lambda: decompose(edges)), race(graph.automorphism_group, turns=1)
+    (ours,) = best_milliseconds(lambda: decompose(edges))
+    theirs = 1000 * cpu_seconds(graph.automorphism_group)
     yield {"nodes": int(size), "`decompose`": ours, "`automorphism_group`": theirs}
 
 
-def print_markdown(rows: list[Row]) -> None:
-    def cell(value: Any) -> str:
-        if isinstance(value, float) and value < 100:
-            return f"{value:.2f}" if value < 1 else f"{value:.1f}"
-        return value if isinstance(value, str) else f"{value:,.0f}"
-
-    for cells in (rows[0], ["---"] * len(rows[0]), *(map(cell, row.values()) for row in rows)):
-        print("|", " | ".join(cells), "|")
-    if "gain" in rows[0]:
-        print(
-            f"\ngeometric mean of the gains: {np.exp(np.log([x['gain'] for x in rows]).mean()):.2f}"
-        )
+PARTS = {
+    each.__name__: each
+    for each in (files, families, rooms, mazes, eigenvectors, revaluation, orbits, bliss)
+}
 
 
-def main() -> None:
-    suites = {
-        x.__name__: x
-        for x in (files, families, rooms, mazes, eigenvectors, revaluation, orbits, bliss)
-    }
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("suite", choices=suites)
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("part", choices=PARTS)
     parser.add_argument("inputs", nargs="*")
-    arguments = parser.parse_args()
-    torch.set_num_threads(1)
-    threadpool_limits(1)
-    print_markdown(list(suites[arguments.suite](*arguments.inputs)))
 
 
-if __name__ == "__main__":
-    main()
+def run(arguments: argparse.Namespace) -> None:
+    one_thread()
+    if not (rows := list(PARTS[arguments.part](*arguments.inputs))):
+        raise ValueError(f"`{arguments.part}` needs graph files")
+    print_table("CPU milliseconds", rows)
+    if "gain" in rows[0]:
+        say(f"The gains' geometric mean: {geometric_mean(row['gain'] for row in rows):.2f}")

@@ -1,19 +1,19 @@
-"""Tune DQN with and without symmetry by one search: python benchmarks/dqn_tuning.py TASK METHOD.
+"""Tune DQN with and without symmetry by one search.
 
 Both methods meet the same random candidates and the defaults, on the same seeds. Each round keeps
 the best third, by the steps to solve and stay solved, and then by the late return; the task's two
-shipped configs join the last. These seeds are below 100, and reported results use seeds from 3000.
+shipped configs join the last. These seeds are below 100, and the study's start at 4000.
 """
 
 import argparse
 import random
-from statistics import fmean
+from statistics import fmean, geometric_mean
 from typing import Any, NamedTuple
 
-import numpy as np
-from dqn_protocol import shipped
-
 import symtorch
+from benchmarks.study_tasks import BASELINE, read_tasks
+from benchmarks.tune.halving import successive_halving
+from symtorch.experiment.reports.output import print_table
 from symtorch.experiment.runs.history import curve_summary
 
 EVALUATIONS, EPISODES = 10, 8
@@ -78,26 +78,28 @@ def trial(config: Any, budget: int, seed: int, **settings: Any) -> tuple[float, 
     return steps or 2 * budget, round(fmean(x for _, x in curve[EVALUATIONS // 2 :]), 2)
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+def rank(trials: list[tuple[float, float]]) -> tuple[int, float]:
+    steps, returns = zip(*trials, strict=True)
+    return round(geometric_mean(steps)), -fmean(returns)
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("task", choices=SEARCHES)
     parser.add_argument("method")
-    arguments, rng = parser.parse_args(), random.Random(0)
-    search, config = SEARCHES[arguments.task], shipped(arguments.task)
-    budget, choices = search.budgets[arguments.method == "none"], COMMON | search.choices
+
+
+def run(arguments: argparse.Namespace) -> None:
+    search, task, rng = SEARCHES[arguments.task], read_tasks()[arguments.task], random.Random(0)
+    configs: list[Any] = [task.config_for(each) for each in (task.default_method, BASELINE)]
+    budget, choices = search.budgets[arguments.method == BASELINE], COMMON | search.choices
     drawn = [{k: rng.choice(v) for k, v in choices.items()} for _ in range(search.candidates - 1)]
-    field: list[tuple[dict[str, Any], list[Any]]] = [(each, []) for each in ({}, *drawn)]
-    for seeds in search.seeds_by_round:
-        if seeds == search.seeds_by_round[-1]:
-            both = (shipped(arguments.task, symmetric).agent for symmetric in (True, False))
-            field += [(each.model_dump(exclude_unset=True), []) for each in both]
-        for settings, trials in field:
-            for seed in range(len(trials), seeds):
-                trials.append(trial(config, budget, seed, method=arguments.method, **settings))
-        field.sort(key=lambda x: (np.log([t[0] for t in x[1]]).mean(), -fmean(t[1] for t in x[1])))
-        print(*(f"{trials} {settings}" for settings, trials in field), "", sep="\n", flush=True)
-        field = field[: max(2, len(field) // 3)]
-
-
-if __name__ == "__main__":
-    main()
+    for field in successive_halving(
+        [{}, *drawn],
+        [each.agent.model_dump(exclude_unset=True) for each in configs],
+        lambda settings, seed: trial(configs[0], budget, seed, method=arguments.method, **settings),
+        rank,
+        search.seeds_by_round,
+        one_in=3,
+    ):
+        rows = [{"steps": x, "late return": -y, "settings": each} for (x, y), each in field]
+        print_table("A round", rows)

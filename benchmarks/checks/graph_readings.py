@@ -1,10 +1,9 @@
 """What Sargent et al.'s TV and value error come to under each reading that their text allows.
 
-python benchmarks/graph_readings.py
-
 The graphs are not those of configs/paper_motif_sr.yaml, so a reading is not chosen on its results.
 """
 
+import argparse
 from dataclasses import replace
 from itertools import product
 
@@ -34,7 +33,7 @@ def measure(generator: str, seed: int, gamma: float, merged: str) -> list[float]
     return [float(each.double().mean()) for each in measures]
 
 
-def main() -> None:
+def run(arguments: argparse.Namespace) -> None:
     for generator, (tv, error, _) in PUBLISHED.items():
         rows = []
         for merged, gamma in product(("add", "count once"), (0.9, 0.95, 0.99)):
@@ -43,7 +42,3 @@ def main() -> None:
                 {"edges": merged, "gamma": gamma, **dict(zip(MEASURES, means, strict=True))}
             )
         print_table(f"{generator}: published TV {tv[0]}, value error {error[0]}", rows)
-
-
-if __name__ == "__main__":
-    main()

@@ -1,6 +1,6 @@
-"""Every public call on a small and a large input: python benchmarks/public_calls.py [AREA ...].
+"""Every public call and command, on a small and a large input.
 
-The inputs are not those of the other benchmarks, for which the code was tuned. A time is the wall
+The inputs are not those of the other benchmarks, for which the code was tuned. A time is the CPU
 time on one thread, after one call on the small input, which loads any compiled code.
 """
 
@@ -8,7 +8,6 @@ import argparse
 import shutil
 import subprocess
 import sys
-import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -21,6 +20,7 @@ import torch
 from gymnasium.spaces import Box, Dict, Discrete, MultiDiscrete
 
 import symtorch
+from benchmarks.harness import add_names, chosen, cpu_seconds, one_thread
 from symtorch import graph, nn, tabular
 from symtorch.diagnose import Monitor
 from symtorch.experiment.reports.output import print_table
@@ -248,13 +248,13 @@ AREAS: dict[Callable[..., Calls], dict[str, tuple[int, int]]] = {
 }
 
 
+BY_NAME = {area.__name__: area for area in AREAS}
+
+
 def milliseconds(call: Callable[[], object]) -> float:
-    """The mean of as many calls as begin within a fifth of a second."""
-    start, calls = time.perf_counter(), 0
-    while not calls or time.perf_counter() - start < 0.2:
-        call()
-        calls += 1
-    return 1e3 * (time.perf_counter() - start) / calls
+    """The mean of as many calls as fit into a tenth of a second, or else of one."""
+    once = cpu_seconds(call)
+    return 1e3 * (cpu_seconds(call, repeats) if (repeats := int(0.1 / once)) else once)
 
 
 def measure(area: Callable[..., Calls], folder: Path) -> None:
@@ -266,11 +266,12 @@ def measure(area: Callable[..., Calls], folder: Path) -> None:
     print_table(f"{area.__name__}, in milliseconds; small is {small}, and large {large}", rows)
 
 
-if __name__ == "__main__":
-    by_name = {area.__name__: area for area in AREAS}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("areas", nargs="*", default=list(by_name), help=", ".join(by_name))
-    torch.set_num_threads(1)
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_names(parser, BY_NAME)
+
+
+def run(arguments: argparse.Namespace) -> None:
+    one_thread()
     with TemporaryDirectory() as scratch:
-        for name in parser.parse_args().areas:
-            measure(by_name[name], Path(scratch))
+        for area in chosen(BY_NAME, arguments.names).values():
+            measure(area, Path(scratch))

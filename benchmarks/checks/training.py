@@ -1,17 +1,14 @@
-"""The training-time check: false stops, faults caught, and the time that it takes.
+"""The training-time check: false stops, faults caught, and the time that it takes."""
 
-python benchmarks/diagnose_training.py [ENV ...]
-"""
-
-import sys
+import argparse
 import time
 from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-import torch
-from diagnose_tasks import faulty_maps
 
+from benchmarks.checks.tasks import faulty_maps
+from benchmarks.harness import add_names, chosen, one_thread
 from symtorch.diagnose import Monitor
 from symtorch.dqn import DQN
 from symtorch.experiment.reports.output import print_table
@@ -64,6 +61,10 @@ def measure(env_id: str) -> dict[str, Any]:
     }
 
 
-if __name__ == "__main__":
-    torch.set_num_threads(1)
-    print_table("the check during training", [measure(each) for each in sys.argv[1:] or TASKS])
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_names(parser, TASKS)
+
+
+def run(arguments: argparse.Namespace) -> None:
+    one_thread()
+    print_table("the check during training", [*map(measure, chosen(TASKS, arguments.names))])

@@ -1,7 +1,4 @@
-"""Verdicts on hundreds of wrong maps, in tasks with sparse rewards, goals, masks and noise.
-
-python benchmarks/diagnose_wrong_maps.py [--tuning] [--black-box] [--maps 36] [TASK ...]
-"""
+"""Verdicts on hundreds of wrong maps, in tasks with sparse rewards, goals, masks and noise."""
 
 import argparse
 import time
@@ -11,9 +8,9 @@ from itertools import islice
 from typing import Any
 
 import numpy as np
-from diagnose_hard_tasks import HELD_OUT, TUNING
-from diagnose_tasks import elements, tally
 
+from benchmarks.checks.hard_tasks import HELD_OUT, TUNING
+from benchmarks.checks.tasks import elements, tally
 from symtorch.diagnose.play import Budget, Player
 from symtorch.diagnose.probe import Probe
 from symtorch.diagnose.verification import budget_for
@@ -104,14 +101,15 @@ def measure(task: Any, seed: int, count: int, exact: bool) -> dict[str, Any]:
     }
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("tasks", nargs="*")
     parser.add_argument("--tuning", action="store_true", help="the tasks that were tuned on")
     parser.add_argument("--seed", type=int, default=2000)
     parser.add_argument("--maps", type=int, default=36, help="the most slips of each task's map")
     parser.add_argument("--black-box", action="store_true", help="never set the simulator's state")
-    arguments = parser.parse_args()
+
+
+def run(arguments: argparse.Namespace) -> None:
     tasks = [each for each in TUNING + HELD_OUT if each.__name__ in arguments.tasks]
     tasks = tasks or (TUNING if arguments.tuning else HELD_OUT)
     rows = [
@@ -119,7 +117,3 @@ def main() -> None:
     ]
     total = sum((row["wrong maps"] for row in rows), Counter())
     print_table(tally(total), [row | {"wrong maps": tally(row["wrong maps"])} for row in rows])
-
-
-if __name__ == "__main__":
-    main()

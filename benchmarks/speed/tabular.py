@@ -4,6 +4,7 @@ The compiled path runs all 600 trials. The others run one trial of each of the s
 time for the whole is that of as many steps at the same rate.
 """
 
+import argparse
 import random
 import time
 from bisect import bisect
@@ -89,7 +90,7 @@ def compiled(threads: int, learner: TabularLearner) -> int:
     return int(cartpole_trials(learner, range(100), EPISODES, threads).length.sum())
 
 
-def main() -> None:
+def run(arguments: argparse.Namespace) -> None:
     cores, learners = ExperimentConfig().cores, [*product(ACTION_SPACES, (False, True))]
     paths: dict[str, Callable[[TabularLearner], int]] = {
         "plain loop, NumPy": numpy_loop,
@@ -121,7 +122,3 @@ def main() -> None:
         for name, each in rate.items()
     ]
     print_table(f"The paper's experiment: {max(steps.values()):,} steps", rows)
-
-
-if __name__ == "__main__":
-    main()

@@ -1,7 +1,4 @@
-"""How often `verify` accepts true maps and rejects faulty ones, on scrambled observations.
-
-python benchmarks/diagnose_verify.py [--seeds 5] [--black-box] [--approximate] [ENV ...]
-"""
+"""How often `verify` accepts true maps and rejects faulty ones, on scrambled observations."""
 
 import argparse
 import time
@@ -10,8 +7,8 @@ from typing import Any
 
 import gymnasium
 import numpy as np
-from diagnose_tasks import FavourRight, Scrambled, Wind, faulty_maps, tally
 
+from benchmarks.checks.tasks import FavourRight, Scrambled, Wind, faulty_maps, tally
 from symtorch.diagnose import verify
 from symtorch.diagnose.probe import Probe
 from symtorch.diagnose.verification import budget_for
@@ -78,24 +75,22 @@ def measure_approximate(env_id: str, seeds: range) -> dict[str, Any]:
     }
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("envs", nargs="*")
     parser.add_argument("--seeds", type=int, default=5)
     parser.add_argument("--first-seed", type=int, default=1000)
     parser.add_argument("--black-box", action="store_true", help="never set the simulator's state")
     parser.add_argument("--approximate", action="store_true", help="measure the inexact entries")
-    arguments = parser.parse_args()
+
+
+def run(arguments: argparse.Namespace) -> None:
     seeds = range(arguments.first_seed, arguments.first_seed + arguments.seeds)
     exact = not arguments.black_box
     if arguments.approximate:
-        print_table("nearly exact", [measure_approximate(each, seeds) for each in APPROXIMATE])
+        envs = arguments.envs or APPROXIMATE
+        print_table("nearly exact", [measure_approximate(each, seeds) for each in envs])
         return
     envs = arguments.envs or (SETTABLE + CLOSED if exact else (*SETTABLE, "LunarLander-v3"))
     print_table("verify", [measure(each, seeds, exact) for each in envs])
     if not arguments.envs:
         print_table("broken tasks", [measure_broken(name, seeds, exact) for name in BROKEN])
-
-
-if __name__ == "__main__":
-    main()

@@ -1,0 +1,1 @@
+"""Measure how often symtorch is right, and what its adapters gain."""

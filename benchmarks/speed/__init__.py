@@ -1,0 +1,1 @@
+"""Time symtorch beside its peers, or beside code written by hand."""

@@ -1,0 +1,1 @@
+"""The searches that chose the shipped settings."""
