@@ -66,7 +66,8 @@ def load_finite_symmetry(
     return symmetry
 
 
-def _parse(declared: Any, spaces: Spaces) -> Symmetry:
+def top_level(declared: Any) -> dict[str, Any]:
+    """A declaration's keys, in lower case, checked as far as they can be without spaces."""
     options = ("names", "frame", "eta", "tolerance", "check_bounds")
     fields = keyed(declared, "a symmetry", (*KINDS, *options, *DESCRIPTION_KEYS))
     if "mirror" not in fields and (stray := fields.keys() & DESCRIPTION_KEYS):
@@ -76,6 +77,11 @@ def _parse(declared: Any, spaces: Spaces) -> Symmetry:
         )
     if not fields.keys() & KINDS:
         raise SymmetryError(f"a symmetry needs at least one of {', '.join(KINDS)}")
+    return fields
+
+
+def _parse(declared: Any, spaces: Spaces) -> Symmetry:
+    fields = top_level(declared)
     names = keyed(fields.get("names", {}), "names", ROLES)
     if not isinstance(check_bounds := fields.get("check_bounds", True), bool):
         raise SymmetryError(f"check_bounds must be true or false, not {check_bounds!r}")

@@ -1,68 +1,21 @@
-"""rsl_rl: its symmetry callback, built from a symmetry file."""
+"""A minibatch's images, laid out as rsl_rl expects them."""
 
-from collections.abc import Callable, Mapping
-from os import PathLike
+from collections.abc import Callable
 from typing import Any
 
-import numpy as np
 import torch
-from gymnasium import Space
-from gymnasium.spaces import Box, Dict
-from rsl_rl.env import VecEnv
+from gymnasium.spaces import Dict
 from tensordict import TensorDict
 from torch import Tensor
 
 from symtorch.batches import first_array, map_arrays
 from symtorch.fields import keeps_rewards
-from symtorch.symmetry import Spaces, Symmetry, SymmetryError, load_symmetry
+from symtorch.symmetry import Symmetry, SymmetryError
 from symtorch.symmetry.spaces import join, leaves
-from symtorch.text import read_yaml
-
-
-def symmetry_cfg(
-    source: str | PathLike[str] | Mapping[str, Any],
-    env: VecEnv,
-    *,
-    names: Mapping[str, Any] | None = None,
-    augment: bool = True,
-    mirror_loss: float = 0.0,
-    draws: int = 1,
-) -> dict[str, Any]:
-    """The value for `train_cfg["algorithm"]["symmetry_cfg"]`.
-
-    Args:
-        source: A symmetry file, or a dict of the same shape, with a map for each observation group.
-        env: The rsl_rl environment, which gives the groups and their sizes.
-        names: Takes the place of the file's `names`, so that the simulator can give the order of
-            its joints: `{"action": joints, "obs": {"policy": [...]}}`.
-        augment: Whether each minibatch gains its images.
-        mirror_loss: The weight of rsl_rl's mirror loss.
-        draws: How many random images each row gains, if the group is too large to list.
-    """
-    if names is not None:
-        declared = read_yaml(source) if isinstance(source, str | PathLike) else source
-        source = {**declared, "names": names} if isinstance(declared, Mapping) else source
-    return {
-        "data_augmentation_func": Augmentation(load_symmetry(source, spaces_of(env)), draws),
-        "use_data_augmentation": augment,
-        "use_mirror_loss": mirror_loss > 0,
-        "mirror_loss_coeff": mirror_loss,
-    }
-
-
-def spaces_of(env: VecEnv) -> Spaces:
-    """Unbounded spaces with the shapes of an environment's observation groups and actions."""
-    return Spaces(_space(env.get_observations()), Box(-np.inf, np.inf, (env.num_actions,)))
-
-
-def _space(value: Any) -> Space[Any]:
-    if isinstance(value, Tensor):
-        return Box(-np.inf, np.inf, value.shape[1:])
-    return Dict({key: _space(part) for key, part in value.items()})
 
 
 class Augmentation:
-    """The callback: observations and actions `(rows, ...)` gain blocks of their images.
+    """Observations and actions `(rows, ...)` gain blocks of their images.
 
     The originals come first, and then one block for each other element. A group that is too large
     to list gives `draws` blocks, in which each row has its own random element. rsl_rl's mirror loss
