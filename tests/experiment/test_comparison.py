@@ -9,7 +9,12 @@ from symtorch.cli import main
 from symtorch.experiment.reports.output import write_csv
 from symtorch.experiment.runs.claim import claim_folder
 from symtorch.experiment.runs.config import load_config
-from symtorch.experiment.studies.statistics import bootstrap, interquartile_mean, speed_up
+from symtorch.experiment.studies.statistics import (
+    bootstrap,
+    curve_speed_up,
+    interquartile_mean,
+    speed_up,
+)
 
 
 def test_the_interquartile_mean_is_scipys():
@@ -26,6 +31,27 @@ def test_intervals_cover_the_truth_about_as_often_as_they_claim():
 def test_unsolved_seeds_never_flatter_the_speed_up():
     assert speed_up([inf] * 5, 1000, [100] * 5, 1000) == (10, 10, inf)
     assert speed_up([500] * 5, 1000, [100, 100, inf, inf, inf], 1000).value == 0
+
+
+@pytest.mark.parametrize("factor", [0.25, 1, 3])
+def test_a_curve_that_is_squeezed_by_a_factor_gains_that_factor(factor):
+    steps, finer = np.arange(100, 1001, 100), np.arange(50, 1001, 50)
+    gain = curve_speed_up(steps, [steps / 100] * 3, finer, [factor * finer / 100] * 4)
+    assert gain == pytest.approx([factor] * 3)
+
+
+def test_neither_a_lucky_evaluation_nor_a_long_plateau_makes_a_gain():
+    steps, plain = [1, 2, 3, 4, 5, 6], [0, 1, 2, 6, 6, 6]
+    assert curve_speed_up(steps, [plain], steps, [[6, 0, 0, 6, 6, 6]]).value == 1
+    assert curve_speed_up(steps, [plain], steps, [[0, 1, 2, 6, 6, 7]]).value == 1
+
+
+def test_curves_of_one_learner_seldom_seem_to_differ(monkeypatch):
+    monkeypatch.setattr("symtorch.experiment.studies.statistics.RESAMPLES", 100)
+    rng, steps = np.random.default_rng(0), np.arange(1, 11)
+    pairs = steps * rng.normal(1, 0.2, (40, 2, 6, 1)) + rng.normal(size=(40, 2, 6, 10))
+    gains = [curve_speed_up(steps, one, steps, other) for one, other in pairs]
+    assert np.mean([each.low <= 1 <= each.high for each in gains]) >= 0.85
 
 
 def finished_run(path, method, steps, *settings, threshold=475, **results):

@@ -5,7 +5,6 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.optimize import isotonic_regression
 
 RESAMPLES = 4000
 
@@ -80,6 +79,8 @@ def curve_speed_up(
     This needs no threshold. Scores are `(seeds, evaluations)`, and a side's curve is the rising one
     that is nearest to their mean, so that one lucky evaluation does not count as arriving.
     """
+    from scipy.optimize import isotonic_regression  # slow to import, and every command comes here
+
     sides = (baseline_steps, np.asarray(baseline_scores)), (our_steps, np.asarray(our_scores))
 
     def ratio(*seeds: np.ndarray) -> float:

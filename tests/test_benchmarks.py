@@ -1,0 +1,79 @@
+import csv
+import pkgutil
+import re
+from importlib import import_module
+
+import pytest
+import yaml
+
+import benchmarks
+from benchmarks.__main__ import main
+from benchmarks.harness import ROOT
+from benchmarks.study_tasks import read_tasks
+from benchmarks.tune.halving import successive_halving
+
+LAKE = {
+    "title": "A lake",
+    "group": "the square's 8",
+    "order": 8,
+    "tuned": False,
+    "seeds": 3,
+    "config": "configs/open_grid_orbits.yaml",
+    "set": {
+        "env_kwargs.desc": ["SSSSS", "SSSSS", "SSGSS", "SSSSS", "SSSSS"],
+        "steps": 1500,
+        "eval.every": 50,
+    },
+    "methods": {"copy": None, "none": None},
+}
+
+
+def test_the_study_finds_a_gain_and_trains_only_what_is_missing(tmp_path, capsys):
+    (tmp_path / "tasks.yaml").write_text(yaml.safe_dump({"lake": LAKE}))
+
+    def study(*options):
+        main(["study", f"--list={tmp_path / 'tasks.yaml'}", f"--out={tmp_path}", *options])
+        (row,) = csv.DictReader((tmp_path / "study.csv").read_text().splitlines())
+        return row
+
+    assert study("--workers=1", "--seeds=1")["low"] == ""
+    assert study("--no-training")["seeds"] == "1"
+    capsys.readouterr()
+    row = study("--workers=1")
+    assert "4 of 6 runs to do" in capsys.readouterr().out
+    assert 1 < float(row["low"]) <= float(row["gain"]) <= float(row["high"])
+    assert (tmp_path / "study.png").is_file()
+
+
+def test_every_run_of_the_study_has_a_valid_config():
+    for task in read_tasks().values():
+        methods = [task.config_for(each).method for each in task.methods]
+        assert methods[0] != "none" and "none" in methods
+
+
+def test_halving_finds_the_best_and_runs_no_trial_twice():
+    tried = []
+
+    def trial(candidate, seed):
+        tried.append((candidate["x"], seed))
+        return abs(candidate["x"] - 4)
+
+    candidates = [{"x": x} for x in range(9)]
+    *_, last = successive_halving(candidates, [{"x": 4.5}], trial, sum, (1, 3), 3)
+    assert [each["x"] for _, each in last] == [4, 4.5, 3, 5]
+    assert len(tried) == len(set(tried)) == 9 + 3 * 2 + 3
+
+
+def test_every_benchmark_imports():
+    for found in pkgutil.walk_packages(benchmarks.__path__, "benchmarks."):
+        import_module(found.name)
+
+
+def test_the_manual_names_only_commands_that_exist():
+    text = "".join(x.read_text("utf-8") for x in [ROOT / "README.md", *ROOT.glob("docs/**/*.md")])
+    commands = set(re.findall(r"python -m benchmarks\s+(\w+)(?: (\w+))?", text))
+    assert commands
+    for words in commands:
+        with pytest.raises(SystemExit) as stop:
+            main([*filter(None, words), "--help"])
+        assert stop.value.code == 0, words
