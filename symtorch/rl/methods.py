@@ -37,6 +37,7 @@ def choose_method(method: str | None, symmetry: Symmetry | None, own_network: bo
 
 def quotient_for(symmetry: Symmetry, own_network: bool) -> Quotient:
     """Fold the largest part of the group away, and leave the network what it uses better."""
+    symmetry = symmetry.widest
     finite, infinite = symmetry.finite_part, symmetry.order is None
     assert finite is not None
     keep = {
@@ -49,6 +50,7 @@ def quotient_for(symmetry: Symmetry, own_network: bool) -> Quotient:
 def _best(symmetry: Symmetry | None, own_network: bool) -> str:
     if symmetry is None or symmetry.order == 1:
         return "none"
+    symmetry = symmetry.widest
     large = symmetry.order is None or symmetry.permutes_rows
     if symmetry.can_tie_weights and symmetry.permutes_rows and not own_network:
         return "equivariant"

@@ -7,7 +7,7 @@ from gymnasium.spaces import Box
 import symtorch
 from symtorch import DQN, known_symmetry, load_symmetry
 from symtorch.envs.dispatch import finish_times
-from symtorch.rl.methods import choose_method
+from symtorch.rl.methods import choose_method, quotient_for
 from symtorch.tabular import TabularLearner, TabularSettings
 from tests.toy_tasks import TRAPDOOR_MIRROR, Dials, Trapdoor
 
@@ -34,6 +34,12 @@ def trained(task, steps, **settings):
 def test_the_default_method_suits_the_group(declared, own_network, method):
     spaces = symtorch.Spaces(Box(-np.inf, np.inf, (3, 2)), gymnasium.spaces.Discrete(3))
     assert choose_method(None, load_symmetry(declared, spaces), own_network) == method
+
+
+def test_reacher_is_folded_by_all_its_turns_and_keeps_the_mirror():
+    listed = known_symmetry(gymnasium.make("Reacher-v5"))
+    assert (listed.order, choose_method("auto", listed)) == (8, "quotient")
+    assert quotient_for(listed, own_network=False).remaining.order == 2
 
 
 def test_a_set_network_learns_ten_servers_in_400_steps_and_acts_on_a_hundred(tmp_path):
