@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from symtorch.experiment.runs.export import export_policy as export_policy
     from symtorch.experiment.runs.policies import load_policy as load_policy
     from symtorch.experiment.runs.policies import save_policy as save_policy
+    from symtorch.sac import SAC as SAC
     from symtorch.symmetry import CallableSymmetry as CallableSymmetry
     from symtorch.symmetry import FiniteSymmetry as FiniteSymmetry
     from symtorch.symmetry import ParameterisedSymmetry as ParameterisedSymmetry
@@ -30,6 +31,7 @@ _HOMES = {
     "OrbitAugment": "augment",
     "RandomAugment": "augment",
     "DQN": "dqn",
+    "SAC": "sac",
     "train": "experiment.run",
     "export_policy": "experiment.runs.export",
     "load_policy": "experiment.runs.policies",
@@ -46,7 +48,7 @@ _HOMES = {
     "known_symmetry": "symmetry",
     "load_symmetry": "symmetry",
 }
-_PACKAGES = ("diagnose", "dqn", "graph", "integrations", "nn", "rl", "symmetry", "tabular")
+_PACKAGES = ("diagnose", "dqn", "graph", "integrations", "nn", "rl", "sac", "symmetry", "tabular")
 __all__ = list(_HOMES)
 
 register(

@@ -9,7 +9,7 @@ from gymnasium import Space
 from torch import Tensor, nn
 from torch.compiler import is_compiling
 
-from symtorch.symmetry import Symmetry
+from symtorch.symmetry import FiniteSymmetry
 from symtorch.symmetry.spaces import categories, is_categorical
 
 MOST_COMBINATIONS = 64
@@ -18,9 +18,8 @@ MOST_COMBINATIONS = 64
 def require_discrete(space: Space[Any]) -> None:
     if not is_categorical(space):
         raise ValueError(
-            f"DQN needs Discrete actions, or MultiDiscrete ones, and this task has {space}. Wrap "
-            "it in gymnasium.wrappers.DiscretizeAction; or, for continuous control, use "
-            "symtorch's adapters for Stable-Baselines3, TorchRL or rsl_rl"
+            f"DQN needs Discrete actions, or MultiDiscrete ones, and this task has {space}. For "
+            "continuous actions, use SAC: experiment=sac, or symtorch.SAC"
         )
 
 
@@ -92,8 +91,9 @@ class Choices(nn.Module):
             scores = scores.unflatten(-1, (-1, self.branches.shape[1]))
         return scores.argmax(-1) + self.starts[0]
 
-    def images(self, symmetry: Symmetry, order: int) -> Tensor:
+    def images(self, symmetry: FiniteSymmetry) -> Tensor:
         """`(order, outputs)`: the column to which each element takes each column."""
+        order = symmetry.order
         elements, every = torch.arange(order), torch.arange(self.outputs).expand(order, -1)
         if self.joint:
             return self.columns(symmetry.map_action(elements, self.actions(every[..., None])))[

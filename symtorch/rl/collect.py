@@ -81,7 +81,7 @@ class EnvCollector(Collector):
         step = episode.advance(action, *self.envs[index].step(action))
         self._actions[index].append(action)
         if episode.over:
-            self._finish(Episode(episode.reward, episode.length, step.terminated))
+            self._finish(episode.summary())
         return step
 
     def state_dict(self) -> dict[str, Any]:

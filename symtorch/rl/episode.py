@@ -12,6 +12,7 @@ from symtorch.masks import legal_actions
 from symtorch.symmetry import Spaces
 from symtorch.symmetry.spaces import categories, is_categorical, slot_offsets
 
+SUCCESS_KEYS = ("is_success", "success")
 _WHOLE = int | np.integer
 
 
@@ -35,11 +36,15 @@ class Step(NamedTuple):
 
 
 class Episode(NamedTuple):
-    """An episode's summed reward, its steps, and whether it ended before its time ran out."""
+    """An episode's summed reward, its steps, and whether it ended before its time ran out.
+
+    `success` is what the task reported at the last step, if anything.
+    """
 
     reward: float
     length: int
     terminated: bool
+    success: bool | None = None
 
 
 class Ongoing:
@@ -51,13 +56,12 @@ class Ongoing:
         over: Whether a new episode must begin.
     """
 
-    __slots__ = ("_bounds", "_size", "actions", "index", "length", "mask", "obs", "over", "reward")
-
     def __init__(self, spaces: Spaces, index: int = 0) -> None:
         self.index, self.actions = index, spaces.action_space
         self.obs: Any = None
         self.mask: np.ndarray | None = None
         self.reward, self.length, self.over = 0.0, 0, True
+        self._terminated, self._info = False, None
         counts = categories(self.actions)[1] if is_categorical(self.actions) else None
         self._size = 0 if counts is None else int(counts.sum())
         self._bounds = None if counts is None else counts.cumsum() - counts
@@ -78,7 +82,14 @@ class Ongoing:
         self.obs, self.mask, self.over = obs, mask, terminated or truncated
         self.reward += reward
         self.length += 1
+        self._terminated, self._info = terminated, info
         return Step(*before, action, reward, obs, mask, terminated, truncated)
+
+    def summary(self) -> Episode:
+        """Of the episode up to its latest step."""
+        info: Any = self._info or {}
+        success = next((bool(info[key]) for key in SUCCESS_KEYS if key in info), None)
+        return Episode(self.reward, self.length, self._terminated, success)
 
     def allows(self, action: Any) -> bool:
         if self.mask is None:

@@ -56,15 +56,14 @@ class Evaluator:
         episodes = [Ongoing(Spaces.of(envs[0]), index) for index in range(len(seeds))]
         for episode, env, seed in zip(episodes, envs, seeds, strict=False):
             episode.begin(*env.reset(seed=seed))
-        playing, terminated = episodes, [False] * len(episodes)
+        playing = episodes
         for _ in range(max_steps):
             for episode, action in zip(playing, choose(playing), strict=True):
-                outcome = envs[episode.index].step(action)
-                terminated[episode.index] = episode.advance(action, *outcome).terminated
+                episode.advance(action, *envs[episode.index].step(action))
             if not (playing := [each for each in playing if not each.over]):
                 break
         self.cut += len(playing)
-        return [Episode(each.reward, each.length, terminated[each.index]) for each in episodes]
+        return [each.summary() for each in episodes]
 
 
 def evaluate(
@@ -86,6 +85,14 @@ def step_limit(env: Any, longest_in_training: int = 0) -> int:
 def fresh_seeds(count: int, *entropy: int) -> list[int]:
     """Seeds of episodes that training, which draws from below 2**31, has never seen."""
     return np.random.default_rng(entropy).integers(2**31, 2**32, size=count).tolist()
+
+
+def successes_of(episodes: Sequence[Episode]) -> np.ndarray | None:
+    """1 or 0 for each episode; None if the task reported on none of them."""
+    reported = [each.success for each in episodes]
+    return (
+        None if all(each is None for each in reported) else np.array([*map(bool, reported)], float)
+    )
 
 
 def returns_of(episodes: Sequence[Episode]) -> np.ndarray:

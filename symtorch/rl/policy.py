@@ -9,15 +9,30 @@ from torch import Tensor, nn
 
 from symtorch.masks import MASK_KEY
 from symtorch.rl.episode import Ongoing, as_actions
+from symtorch.rl.networks import Network
 from symtorch.rl.normalisers import freeze, normalisers, without
 from symtorch.rl.tensors import HOST, Batcher
-from symtorch.symmetry import Spaces
-from symtorch.symmetry.records import space_from_record
+from symtorch.symmetry import FiniteSymmetry, Spaces
+from symtorch.symmetry.records import space_from_record, symmetry_from_record
 from symtorch.symmetry.spaces import join, leaves, split, to_tensors
 
 
 def spaces_of(record: dict[str, Any]) -> Spaces:
     return Spaces(*map(space_from_record, record["spaces"]))
+
+
+def untrained(actor: Any, settings: Any, record: dict[str, Any], network: Network | None) -> Any:
+    """The `actor` of a `ValueLearner`'s record, built with its class of `settings`."""
+    if record["own_network"] != (network is not None):
+        raise ValueError(
+            "this policy has a user's own network: pass it as network="
+            if network is None
+            else "this policy has the built-in network: leave network= out"
+        )
+    spaces, declared = spaces_of(record), record["symmetry"]
+    group = symmetry_from_record(declared) if declared else FiniteSymmetry(spaces)
+    with torch.random.fork_rng(devices=[]):
+        return actor(spaces, settings(**record["settings"]), group, record["method"], network, HOST)
 
 
 class Policy(nn.Module):

@@ -10,6 +10,7 @@ from gymnasium.spaces import flatdim
 
 from symtorch.jit import jit
 from symtorch.rl.episode import Step
+from symtorch.rl.hindsight import ACHIEVED, DESIRED, Hindsight
 from symtorch.rl.observations import store_for, stored_dtype
 from symtorch.rl.priorities import Priorities
 from symtorch.rl.settings import LoopSettings
@@ -19,9 +20,19 @@ from symtorch.symmetry.spaces import children, is_categorical, join, leaves, spl
 NO_ROW = -1
 BYTES_BESIDE_OBSERVATIONS = 38
 LATEST_REWARDS = 256
+LONGEST_HORIZON = 1000
 MASKS = ("action_mask", "next_action_mask")
 
 Batch = dict[str, Any]
+
+
+def horizon(gamma: float) -> float:
+    return 1 / max(1 - gamma, 1 / LONGEST_HORIZON)
+
+
+def steps_ahead(gamma: float) -> int:
+    """After so many steps, little of a reward is left."""
+    return round(3 * horizon(gamma))
 
 
 def check_memory(spaces: Spaces, rows: int, buffers: int = 1) -> None:
@@ -40,7 +51,14 @@ def check_memory(spaces: Spaces, rows: int, buffers: int = 1) -> None:
 class Replay:
     """A ring of single steps, each linked to the next of its episode, for n-step returns."""
 
-    def __init__(self, spaces: Spaces, settings: LoopSettings, envs: int = 1) -> None:
+    def __init__(
+        self,
+        spaces: Spaces,
+        settings: LoopSettings,
+        envs: int = 1,
+        hindsight: Hindsight | None = None,
+    ) -> None:
+        self.hindsight = hindsight
         self.spaces, self.settings, self.capacity = spaces, settings, settings.buffer_size
         if self.capacity < 2 * envs:
             raise ValueError(f"agent.buffer_size must be at least {2 * envs}")
@@ -109,7 +127,22 @@ class Replay:
             rows, importance = self.priorities.sample(shape, rng)
         self.sampled = rows
         last, reward, discount = self.returns(rows, self.settings.n_step, self._cuts())
+        if self.relabels:
+            return self._with_hindsight(rows, last, reward, discount, importance, rng)
         return self._batch(rows, last, reward=reward, discount=discount, importance=importance)
+
+    @property
+    def relabels(self) -> bool:
+        """Whether samples have hindsight. The first steps to be sampled put that to the test."""
+        if (hindsight := self.hindsight) and hindsight.on_trial:
+            rows = self.newest(len(self))
+            goals = self.goals(ACHIEVED, rows), self.goals(DESIRED, rows)
+            hindsight.confirm(*goals, self.columns["reward"][rows])
+        return bool(hindsight and hindsight.share)
+
+    def goals(self, key: str, rows: np.ndarray) -> np.ndarray:
+        """One of the goals in the observations that some steps led to."""
+        return self.stores[[*leaves(self.space)].index(f"obs.{key}")].take(rows, 1)
 
     def returns(self, rows: np.ndarray, steps: int, cut: bool = False) -> list[np.ndarray]:
         """For up to `steps` steps from each row: the last row, the discounted return, and γ^k.
@@ -138,6 +171,7 @@ class Replay:
             "columns": {k: torch.from_numpy(v[: len(self)]) for k, v in self.columns.items()},
             "observations": [each.state(len(self)) for each in self.stores],
             "priorities": self.priorities and torch.from_numpy(self.priorities.tree),
+            "hindsight": self.hindsight and self.hindsight.state_dict(),
         }
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
@@ -149,6 +183,37 @@ class Replay:
             store.load(saved)
         if self.priorities:
             self.priorities.tree[:] = state["priorities"].numpy()
+        if self.hindsight:
+            self.hindsight.load_state_dict(state["hindsight"])
+
+    def _with_hindsight(
+        self,
+        rows: np.ndarray,
+        last: np.ndarray,
+        reward: np.ndarray,
+        discount: np.ndarray,
+        importance: np.ndarray,
+        rng: np.random.Generator,
+    ) -> Batch:
+        """Some rows get a goal that their episode went on to achieve.
+
+        They are single steps, since the actions after them served another goal.
+        """
+        assert self.hindsight is not None
+        chosen, gamma = rng.random(rows.shape) < self.hindsight.share, self.settings.gamma
+        own = rows[chosen]
+        last[chosen], discount[chosen] = own, gamma
+        batch = self._batch(rows, last, reward=reward, discount=discount, importance=importance)
+        if len(own):
+            later = _later(own, self.columns["following"], rng.random(len(own)), steps_ahead(gamma))
+            goal, terminated = self.goals(ACHIEVED, later), batch["terminated"].numpy()
+            before = self.goals(ACHIEVED, own), self.goals(DESIRED, own)
+            reward[chosen], terminated[chosen] = self.hindsight.relabel(
+                *before, goal, self.columns["reward"][own], terminated[chosen]
+            )
+            for side in ("obs", "next_obs"):
+                batch[side][DESIRED].numpy()[chosen] = goal
+        return batch
 
     def _cuts(self) -> bool:
         """Where most steps pay alike, long returns are the only way for a reward to travel."""
@@ -169,6 +234,19 @@ class Replay:
         arrays = computed | {name: self.columns[name].take(at, 0) for name, at in rows.items()}
         seen = {"obs": self.observations(first), "next_obs": self.observations(last, 1)}
         return seen | {name: torch.from_numpy(each) for name, each in arrays.items()}
+
+
+@jit
+def _later(rows: np.ndarray, following: np.ndarray, draws: np.ndarray, most: int) -> np.ndarray:
+    """For each row, one of the `most` rows from it to its episode's end, by a uniform draw."""
+    later, ahead = np.empty_like(rows), np.empty(most, np.int64)
+    for i in range(len(rows)):
+        row, count = rows[i], 0
+        while row != NO_ROW and count < most:
+            ahead[count], row = row, following[row]
+            count += 1
+        later[i] = ahead[int(draws[i] * count)]
+    return later
 
 
 @jit

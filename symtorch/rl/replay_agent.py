@@ -16,6 +16,7 @@ from symtorch.rl.agent import Agent
 from symtorch.rl.collect import SEED_LIMIT, EnvCollector
 from symtorch.rl.episode import Episode, Ongoing, Step, as_actions
 from symtorch.rl.explorer import Explorer
+from symtorch.rl.hindsight import hindsight_for
 from symtorch.rl.isolation import OwnRandomness, one_thread
 from symtorch.rl.learner import Learner
 from symtorch.rl.means import Means
@@ -65,7 +66,8 @@ class ReplayAgent(Agent):
         )
         count, seeds = len(self.collector.episodes), drawing.integers(SEED_LIMIT, size=2).tolist()
         self.explorer = Explorer(self.spaces.action_space, settings.random_hold, count, seeds[0])
-        self.replay = Replay(self.spaces, settings, count)
+        hindsight = hindsight_for(envs[0], settings.hindsight)
+        self.replay = Replay(self.spaces, settings, count, hindsight)
         self.minibatches = Minibatches(self.replay, method, symmetry, sampling, device)
         self._randomness = OwnRandomness(seeds[1], device)
         with self._randomness.in_use():
@@ -74,7 +76,7 @@ class ReplayAgent(Agent):
         weights = max((each.numel() for each in self.learner.parameters()), default=0)
         self._small = max(weights, settings.batch_size * flatdim(self.replay.space)) < SMALL_WORK
         # The step at which the schedules start; None until there has been a reward to learn from.
-        self.start: int | None = None if settings.wait_for_reward else 0
+        self.start: int | None = None if settings.wait_for_reward and not hindsight else 0
         self._updates, self._means = 0, Means()
 
     @property

@@ -28,7 +28,7 @@ def is_image(leaf: Space[Any]) -> bool:
     return isinstance(leaf, Box | MultiBinary) and (len(shape) >= 3 or grey)
 
 
-class Encoder(nn.Module):
+class Scaler(nn.Module):
     """Takes observations `(rows, ...)` to a float32 tensor for each leaf.
 
     Discrete values become one-hot, integers are divided by their bound, and real vectors are
@@ -71,7 +71,7 @@ class Encoder(nn.Module):
         return [encode(x).to(self.device) for encode, x in zip(self._encodings, parts, strict=True)]
 
     def output_symmetry(self) -> Symmetry:
-        """How the group moves what an encoder `for_tied_weights` gives."""
+        """How the group moves what a scaler `for_tied_weights` gives."""
         return self.symmetry if self.norm is None else self.norm.output_symmetry()
 
 

@@ -1,20 +1,17 @@
 """The range of a task's values, which gives a network's outputs their units."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
-from symtorch.rl.replay import Replay
+from symtorch.rl.hindsight import ACHIEVED
+from symtorch.rl.replay import Replay, horizon, steps_ahead
 
-LONGEST_HORIZON = 1000
 # The range reaches this far past the largest return, and is widened once one comes this close.
 ROOM, LEAST_ROOM = 2.0, 1.1
 # A bound that has moved once is likely to creep on.
 SLACK = 1.25
-
-
-def horizon(gamma: float) -> float:
-    return 1 / max(1 - gamma, 1 / LONGEST_HORIZON)
 
 
 @dataclass
@@ -57,13 +54,18 @@ class ValueRange:
     def _measure(self, replay: Replay, new_steps: int) -> None:
         gamma, steps = replay.settings.gamma, horizon(replay.settings.gamma)
         # Earlier steps too, since the new ones add to their returns.
-        rows = replay.newest(new_steps + (ahead := round(3 * steps)))
+        rows = replay.newest(new_steps + (ahead := steps_ahead(gamma)))
         rewards, last = (replay.columns[name][rows] for name in ("reward", "terminated"))
         bounds = np.where(last, 1, 1 / max(1 - gamma, 1e-9)) * rewards
         self.floor = min(self.floor, float(bounds.min()))
         self.ceiling = max(self.ceiling, float(bounds.max()))
         usual = abs(float(np.median(np.where(last, 0, rewards)))) * steps
         self.reach = max(self.reach, usual, float(np.abs(replay.returns(rows, ahead)[1]).max()))
+        if replay.relabels:  # Hindsight shows arrivals before there has been one.
+            hindsight: Any = replay.hindsight
+            goal = replay.goals(ACHIEVED, rows[-1:])
+            stay = hindsight.reward(goal, goal).item() * (1 if hindsight.ends_at_goal else steps)
+            self.ceiling, self.reach = max(self.ceiling, stay), max(self.reach, abs(stay))
 
 
 def scalar_units(rewards: np.ndarray, gamma: float) -> tuple[float, float]:

@@ -9,7 +9,7 @@ from gymnasium.vector.utils import iterate
 
 from symtorch.masks import MASK_KEY
 from symtorch.rl.collect import Choose, Collector, Seeds
-from symtorch.rl.episode import Episode, Ongoing, Step
+from symtorch.rl.episode import SUCCESS_KEYS, Ongoing, Step
 
 
 class VectorCollector(Collector):
@@ -53,8 +53,7 @@ class VectorCollector(Collector):
                 obs, own = own["final_obs"], own.get("final_info", {})
             outcome = rewards[index], terminated[index], truncated[index]
             step = episode.advance(actions[index], obs, *outcome, own)
-            ended = Episode(episode.reward, episode.length, step.terminated)
-            self._waiting.append((step, ended if episode.over else None))
+            self._waiting.append((step, episode.summary() if episode.over else None))
         if self.mode is not AutoresetMode.NEXT_STEP:
             resetting = [each for each in playing if each.over]
         if resetting and self.mode is AutoresetMode.DISABLED:
@@ -72,7 +71,7 @@ def _info_of(info: Any, index: int) -> dict[str, Any]:
     """One environment's part of a vector's info, which `DictInfoToList` may have split already."""
     if not isinstance(info, dict):
         return info[index]
-    wanted = (key for key in (MASK_KEY, "final_obs", "final_info") if key in info)
+    wanted = (key for key in (MASK_KEY, *SUCCESS_KEYS, "final_obs", "final_info") if key in info)
     return {
         key: _info_of(info[key], index) if key == "final_info" else info[key][index]
         for key in wanted

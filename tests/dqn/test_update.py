@@ -11,12 +11,12 @@ from torch import nn
 
 from symtorch import DQN, Spaces, known_symmetry, load_symmetry
 from symtorch.dqn import DQNSettings
-from symtorch.dqn.accelerator import COMPILED_WITH
-from symtorch.dqn.cnn import channels_are_last
 from symtorch.dqn.learner import DQNLearner
-from symtorch.rl import kernels
+from symtorch.rl.accelerator import heads, layers
+from symtorch.rl.accelerator.kernels import COMPILED_WITH
+from symtorch.rl.accelerator.layers import WIDE
 from symtorch.rl.adam import Adam, adam_step
-from symtorch.rl.kernels import WIDE
+from symtorch.rl.cnn import channels_are_last
 from symtorch.rl.tensors import example_batch, map_tensors, to_device
 from tests.toy_tasks import Counter
 
@@ -76,7 +76,7 @@ def test_the_accelerator_equals_autograd_on_the_pure_losses(actions, method, set
         for block in compiled.online.network.blocks()[:-1]:
             block.data[-1, ::2] = -100  # dormant units, which the accelerator skips
     pure.load_state_dict(compiled.state_dict())
-    pure.online.accelerator = pure.target.accelerator = None
+    pure.online.accelerator = pure.target.accelerator = pure.encoder.tables = None
     pure.adam._step_compiled = pure.adam._step
     for updates in (4, 2):
         batches = batch_of(spaces, updates, 8)
@@ -99,7 +99,7 @@ def test_one_observation_without_tensors_gets_the_same_action():
 
 
 def test_the_accelerator_is_compiled_again_when_what_it_calls_has_changed():
-    source = inspect.getsource(kernels) + inspect.getsource(adam_step.py_func)
+    source = "".join(map(inspect.getsource, (layers, heads, adam_step.py_func)))
     assert hashlib.sha256(source.encode()).hexdigest()[:8] == COMPILED_WITH
 
 

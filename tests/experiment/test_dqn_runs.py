@@ -64,7 +64,8 @@ def test_the_saved_policy_is_the_best_evaluated(tmp_path):
     ("settings", "cause"),
     [
         (["env=CartPol-v1"], "Did you mean: `CartPole`"),
-        (["env=Pendulum-v1"], "needs Discrete actions"),
+        (["env=Pendulum-v1", "experiment=dqn"], "needs Discrete actions"),
+        (["experiment=sac"], "needs a Box of real actions"),
         (["env=MountainCar-v0", "method=orbit"], "method=orbit needs a symmetry"),
         (["env_kwargs.wind=1"], "env_kwargs do not fit"),
         (["symmetry=nowhere.yaml"], "no file nowhere.yaml"),

@@ -12,9 +12,10 @@ from torch import nn
 
 import symtorch
 from symtorch.cli import main
-from symtorch.experiment.runs.confirmation import fresh_return
+from symtorch.experiment.runs.confirmation import fresh_episodes
 from symtorch.experiment.runs.history import curve_summary
 from symtorch.rl.episode import Episode
+from symtorch.rl.evaluation import returns_of
 from tests.toy_tasks import LongWalk
 
 NORMALISE = {"entry_point": "gymnasium.wrappers:NormalizeObservation"}
@@ -53,7 +54,8 @@ def test_a_policy_near_the_threshold_is_played_until_that_is_clear(chance, passe
     def play(seeds):
         return [Episode(np.random.default_rng(each).random() < chance, 40, True) for each in seeds]
 
-    assert sum(fresh_return(play, 0.7, seed) >= 0.7 for seed in range(40)) in passes
+    means = [returns_of(fresh_episodes(play, 0.7, seed)).mean() for seed in range(40)]
+    assert sum(each >= 0.7 for each in means) in passes
 
 
 def test_a_lucky_evaluation_solves_nothing(tmp_path):

@@ -1,20 +1,20 @@
-"""DQN with symmetric minibatches on a Gymnasium task: the default experiment."""
+"""DQN on a Gymnasium task: the default experiment for discrete actions."""
 
 from contextlib import closing
-from functools import partial
+from typing import Any
 
 from pydantic import Field
 
 from symtorch.dqn import DQNSettings
-from symtorch.dqn.agent import dqn_agent
+from symtorch.dqn.learner import DQNLearner
 from symtorch.experiment.reports.comparison import compare as compare
 from symtorch.experiment.runs.entry_points import EntryPoint
 from symtorch.experiment.runs.folder import RunFolder
 from symtorch.experiment.runs.migrations import FORMAT_1_AGENT
-from symtorch.experiment.runs.recipe import ReplayConfig, ReplayRecipe, build_module
+from symtorch.experiment.runs.recipe import ReplayConfig, ReplayRecipe
 from symtorch.experiment.runs.task import describe_group, symmetry_for
 from symtorch.experiment.runs.training import train_run
-from symtorch.rl import Agent
+from symtorch.rl import Learner
 from symtorch.rl.choices import require_discrete
 
 FORMAT_1_DEFAULTS = {f"agent.{key}": value for key, value in FORMAT_1_AGENT.items()}
@@ -35,11 +35,9 @@ class Config(ReplayConfig):
 
 
 class DQNRecipe(ReplayRecipe):
-    def agent(self, seed: int, symmetric: bool = True) -> Agent:
-        symmetry, method = (self.symmetry, self.method) if symmetric else (None, "none")
-        named, device = self.config.own_module, self.config.torch_device
-        network = named and partial(build_module, named, self.spaces, self.symmetry)
-        return dqn_agent(self.envs(), self.settings, symmetry, method, network, seed, device)
+    def learner(self, symmetry: Any, method: str) -> Learner:
+        network, device = self.module(self.config.agent.network), self.config.torch_device
+        return DQNLearner(self.spaces, self.settings, symmetry, method, network, device)
 
 
 def run(config: Config, folder: RunFolder) -> None:

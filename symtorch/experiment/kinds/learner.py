@@ -1,7 +1,7 @@
 """A user's own `Learner`, with replay, symmetric minibatches, TensorBoard and resuming."""
 
 from contextlib import closing
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from symtorch.experiment.reports.comparison import compare as compare
 from symtorch.experiment.runs.entry_points import EntryPoint
@@ -9,7 +9,7 @@ from symtorch.experiment.runs.folder import RunFolder
 from symtorch.experiment.runs.recipe import ReplayConfig, ReplayRecipe, build_module
 from symtorch.experiment.runs.task import describe_group, symmetry_for
 from symtorch.experiment.runs.training import train_run
-from symtorch.rl import Agent, Learner, ReplayAgent
+from symtorch.rl import Learner
 from symtorch.settings import AnyCase
 
 
@@ -25,14 +25,9 @@ class Config(ReplayConfig):
 
 
 class LearnerRecipe(ReplayRecipe):
-    def agent(self, seed: int, symmetric: bool = True) -> Agent:
-        symmetry, method = (self.symmetry, self.method) if symmetric else (None, "none")
-        device = self.config.torch_device
-
-        def build() -> Learner:
-            return build_module(self.config.learner, self.spaces, self.symmetry, Learner).to(device)
-
-        return ReplayAgent(self.envs(), build, self.settings, symmetry, method, seed, device)
+    def learner(self, symmetry: Any, method: str) -> Learner:
+        built = build_module(self.config.learner, self.spaces, self.symmetry, Learner)
+        return built.to(self.config.torch_device)
 
 
 def run(config: Config, folder: RunFolder) -> None:

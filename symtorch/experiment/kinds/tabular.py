@@ -27,7 +27,7 @@ RELABELLERS = ("transition_reward", "transition_terminated")
 
 
 class TabularEval(EvalSettings):
-    measure: Annotated[Literal["return", "optimal_share"], AnyCase] = "return"
+    measure: Annotated[Literal["return", "success", "optimal_share"], AnyCase] = "return"  # type: ignore[assignment]
 
     def threshold_for(self, env: Env[Any, Any]) -> float | None:
         whole_share = self.measure == "optimal_share" and self.threshold is None
@@ -52,8 +52,8 @@ class TabularRecipe(Recipe):
         super().__init__(config, _relabelled(symmetry, env) if config.dynamics_only else symmetry)
         self.given, method = symmetry, None if config.method == "auto" else config.method
         learner = TabularLearner(env, config.agent, self.symmetry, method=method, grid=config.grid)
-        self.template, self.method, self.measure = learner, learner.method, config.eval.measure
-        if self.measure == "optimal_share":
+        self.template, self.method = learner, learner.method
+        if config.eval.measure == "optimal_share":
             mdp = FiniteMDP.from_env(env)
             starts = [env.reset(seed=seed)[0] - mdp.observations[0] for seed in range(256)]
             self._states = mdp.reachable(starts)

@@ -2,12 +2,13 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from contextlib import closing, suppress
 from copy import deepcopy
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import torch
+from gymnasium.spaces import Box
 from pydantic import Field, PositiveInt, ValidationError, field_validator
 
 from symtorch.experiment.kinds import find_kind
@@ -103,7 +104,8 @@ def config_from(file: str | None, overrides: Mapping[str, Any]) -> ExperimentCon
 
 def build_config(values: Mapping[str, Any]) -> ExperimentConfig:
     """Validate nested plain values as the config of the experiment that they name."""
-    kind = find_kind(str(values.get("experiment", "dqn")).lower())
+    values = {"experiment": values.get("experiment") or _default_experiment(values)} | dict(values)
+    kind = find_kind(str(values["experiment"]).lower())
     if values.get("format") == 1:
         given = {key.lower() for key in dotted(values)}
         then = getattr(kind, "FORMAT_1_DEFAULTS", {})
@@ -112,6 +114,19 @@ def build_config(values: Mapping[str, Any]) -> ExperimentConfig:
         return kind.Config.model_validate(values)
     except ValidationError as error:
         raise ValueError("; ".join(map(_describe, error.errors()[:3]))) from None
+
+
+def _default_experiment(values: Mapping[str, Any]) -> str:
+    """SAC for a Box of actions. What is wrong with a task is left for its run to say."""
+    from symtorch.experiment.runs.task import TaskConfig  # It extends this module's class.
+
+    task = {key: values[key] for key in ("env", "env_kwargs", "wrappers") if key in values}
+    swept = dotted(values["sweep"]) if isinstance(values.get("sweep"), dict) else {}
+    with suppress(Exception):
+        first = {key: each[0] for key, each in swept.items() if key.startswith(("env", "wrappers"))}
+        with closing(TaskConfig(**with_overrides(task, first)).make_env()) as env:
+            return "sac" if isinstance(env.action_space, Box) else "dqn"
+    return "dqn"
 
 
 def stored_config(values: Mapping[str, Any]) -> ExperimentConfig:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import takewhile
 from statistics import fmean
 from typing import Any
 
@@ -27,8 +28,18 @@ class History:
     def curve(self, tag: str) -> list[tuple[int, float]]:
         return [(step, row[tag]) for step, row in self.scalars if tag in row]
 
+    def has(self, step: int, tag: str) -> bool:
+        """Whether this tag has been logged at this step, which must be the latest."""
+        latest = takewhile(lambda entry: entry[0] == step, reversed(self.scalars))
+        return any(tag in row for _, row in latest)
+
     def add_returns(self, returns: list[float]) -> None:
         self.latest_returns = [*self.latest_returns, *returns][-RETURNS_KEPT:]
+
+
+def judged_curve(result: dict[str, Any]) -> list[Any]:
+    """A seed's `(step, score)` in the measure that its threshold is for."""
+    return result["success_rates" if result.get("measure") == "success" else "evaluations"]
 
 
 def curve_summary(

@@ -5,9 +5,9 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from symtorch.dqn.networks import MLP, Network
 from symtorch.dqn.policy import untrained_q
 from symtorch.dqn.qfunction import QFunction
+from symtorch.rl.networks import MLP, Network
 from symtorch.rl.observations import store_for
 from symtorch.rl.replay import NO_ROW
 from symtorch.symmetry.spaces import leaves
@@ -24,6 +24,7 @@ FORMAT_1_AGENT = {
     "channel_axis": "shorter",
     "policy_tau": 1.0,
     "wait_for_reward": False,
+    "hindsight": 0,
 }
 
 
@@ -66,7 +67,7 @@ def _described(record: dict[str, Any]) -> dict[str, Any]:
 def _q_state(old: dict[str, Tensor], q: QFunction, prefix: str = "") -> dict[str, Tensor]:
     """The weights were one padded vector."""
     state, flat = {"units": old["values"].flatten()}, old[f"{prefix}weights"]
-    trained = {name: each for name, each in q.network.named_parameters() if name in q.trained}
+    trained = {name: each for name, each in q.network.named_parameters() if each.requires_grad}
     sizes = [each.numel() for each in trained.values()]
     if not 0 <= len(flat) - sum(sizes) < 64:
         raise ValueError("the saved weights do not fit this network: pass the one that was trained")

@@ -20,7 +20,7 @@ from symtorch.experiment.runs.task import find_symmetry
 from symtorch.experiment.studies.statistics import mean_of
 from symtorch.integrations.gymnasium import MirrorEnv
 from symtorch.rl.episode import Ongoing
-from symtorch.rl.evaluation import Evaluator, fresh_seeds, returns_of
+from symtorch.rl.evaluation import Evaluator, fresh_seeds, returns_of, successes_of
 from symtorch.rl.normalisers import normalisers
 from symtorch.rl.policy import Policy
 from symtorch.symmetry import NoKnownSymmetry, Spaces
@@ -57,6 +57,8 @@ def evaluate_run(path: Path, episodes: int, seed: int) -> list[dict[str, Any]]:
                     lambda env: view(policy.prepare(env)),  # noqa: B023
                 )
                 row[name] = str(mean_of(returns_of(played)))
+                if (successes := successes_of(played)) is not None:
+                    row[name.replace("return", "success")] = f"{successes.mean():.0%}"
             rows.append(row)
     return rows
 

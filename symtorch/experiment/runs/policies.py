@@ -11,19 +11,20 @@ from gymnasium import ObservationWrapper, Wrapper
 from gymnasium.wrappers import NormalizeObservation
 from torch import nn
 
-from symtorch import dqn
-from symtorch.dqn.networks import Network
+from symtorch import dqn, sac
 from symtorch.experiment.runs import storage
 from symtorch.experiment.runs.entry_points import EntryPoint
 from symtorch.experiment.runs.migrations import upgrade_policy
 from symtorch.experiment.runs.recipe import Recipe, build_module
 from symtorch.rl import Agent
+from symtorch.rl.networks import Network
 from symtorch.rl.normalisers import layers, observation_statistics
 from symtorch.rl.policy import Policy, spaces_of
 from symtorch.symmetry import SymmetryError
 from symtorch.symmetry.records import symmetry_from_record, symmetry_record
 from symtorch.tabular.policy import TableActor
 
+POLICIES = {"dqn": dqn.Policy, "sac": sac.Policy}
 # Building these runs nothing but symtorch's own code.
 OUR_NETWORKS = ("symtorch.nn:EquivariantMLP", "symtorch.nn:SetNetwork")
 
@@ -56,8 +57,8 @@ def policy_from(
         symmetry = record["module_symmetry"] and symmetry_from_record(record["module_symmetry"])
         network = partial(build_module, named or EntryPoint(**module), spaces_of(record), symmetry)
     record = upgrade_policy(record, network)
-    if record["kind"] == "dqn":
-        return dqn.Policy(record, network)
+    if record["kind"] in POLICIES:
+        return POLICIES[record["kind"]](record, network)
     if record["kind"] == "table":
         return Policy(record, TableActor(record))
     if network is None:

@@ -1,6 +1,7 @@
 """What the runner needs to know of a kind of learner."""
 
 from abc import ABC, abstractmethod
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -10,7 +11,7 @@ from torch import nn
 
 from symtorch.experiment.runs.entry_points import EntryPoint
 from symtorch.experiment.runs.task import TaskConfig
-from symtorch.rl import Agent, LoopSettings
+from symtorch.rl import Agent, Learner, LoopSettings, ReplayAgent
 from symtorch.rl.methods import Method, choose_method
 from symtorch.rl.replay import check_memory
 from symtorch.settings import AnyCase
@@ -31,14 +32,9 @@ class LearnerConfig(TaskConfig):
 
 
 class Recipe(ABC):
-    """Makes a run's agents. It is pickled for each worker.
-
-    Attributes:
-        measure: What evaluations measure; anything but the return is the recipe's own `score`.
-    """
+    """Makes a run's agents. It is pickled for each worker."""
 
     method: str
-    measure = "return"
 
     def __init__(self, config: Any, symmetry: Any) -> None:
         self.config, self.symmetry = config, symmetry
@@ -52,6 +48,7 @@ class Recipe(ABC):
         return min(seeds, self.config.cores)
 
     def score(self, agent: Agent) -> float:
+        """An evaluation, for an `eval.measure` that is this kind's own."""
         raise NotImplementedError
 
     def finish(self, agent: Agent, folder: Path) -> None:  # noqa: B027
@@ -81,8 +78,19 @@ class ReplayRecipe(Recipe):
     def workers(self, seeds: int) -> int:
         return super().workers(seeds) if self.config.torch_device.type == "cpu" else 1
 
-    def envs(self) -> list[Env[Any, Any]]:
-        return [self.config.make_env() for _ in range(self.config.num_envs)]
+    @abstractmethod
+    def learner(self, symmetry: Any, method: str) -> Learner:
+        """An untrained learner."""
+
+    def agent(self, seed: int, symmetric: bool = True) -> Agent:
+        symmetry, method = (self.symmetry, self.method) if symmetric else (None, "none")
+        envs = [self.config.make_env() for _ in range(self.config.num_envs)]
+        build, device = partial(self.learner, symmetry, method), self.config.torch_device
+        return ReplayAgent(envs, build, self.settings, symmetry, method, seed, device)
+
+    def module(self, named: EntryPoint | None) -> Any:
+        """What builds a user's network, if one is named."""
+        return named and partial(build_module, named, self.spaces, self.symmetry)
 
 
 def build_module(named: EntryPoint, spaces: Spaces, symmetry: Any, base: type = nn.Module) -> Any:

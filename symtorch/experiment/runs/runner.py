@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable
 from contextlib import ExitStack, closing
 from functools import partial
+from math import inf
 from pathlib import Path
 from statistics import fmean
 from threading import Event
@@ -12,20 +13,23 @@ from typing import Any
 from symtorch.experiment.reports.output import say
 from symtorch.experiment.runs import checking, storage
 from symtorch.experiment.runs.board import Board
-from symtorch.experiment.runs.confirmation import fresh_return
+from symtorch.experiment.runs.confirmation import fresh_episodes
 from symtorch.experiment.runs.folder import RESULT_FILE, write_json
 from symtorch.experiment.runs.history import History, curve_summary
 from symtorch.experiment.runs.migrations import upgrade_checkpoint
 from symtorch.experiment.runs.policies import policy_from, policy_of_run
 from symtorch.experiment.runs.recipe import Recipe
 from symtorch.rl import Agent, ReplayAgent
-from symtorch.rl.evaluation import Evaluator, evaluate, fresh_seeds, returns_of
+from symtorch.rl.episode import Episode
+from symtorch.rl.evaluation import Evaluator, evaluate, fresh_seeds, returns_of, successes_of
 from symtorch.rl.replay_agent import Diverged
 from symtorch.symmetry import SymmetryError
 
 # Saving takes at most about this share of the time, however large replay has grown.
 SAVING_SHARE = 0.05
 POINTS_OF_THE_TRAINING_CURVE = 200
+# The measures that come from playing episodes; any other is a recipe's own `score`.
+PLAYED: dict[str, Any] = {"return": returns_of, "success": successes_of}
 
 
 class Runner:
@@ -36,7 +40,8 @@ class Runner:
 
     def __init__(self, recipe: Recipe, seed: int, path: Path, threshold: float | None) -> None:
         self.recipe, self.config, self.path, self.threshold = recipe, recipe.config, path, threshold
-        self.seed, self.tag = seed, f"eval/{recipe.measure}"
+        self.measure = self.config.eval.measure
+        self.seed, self.tag = seed, f"eval/{self.measure}"
         self._restore()
         self.evaluator = Evaluator(partial(self.config.make_env, evaluation=True))
         self.board = Board(path, self.agent.steps, self.history.scalars)
@@ -81,7 +86,7 @@ class Runner:
         scalars = {"train/steps_per_second": (agent.steps - before) / (time.perf_counter() - start)}
         if returns := [each.reward for each in episodes]:
             self.history.add_returns(returns)
-            scalars["train/return"] = fmean(returns)
+            scalars |= _means("train", episodes)
         self._log(scalars | agent.scalars())
         if agent.steps < config.steps:
             self._check()
@@ -95,16 +100,25 @@ class Runner:
 
     def _evaluate(self) -> None:
         history, steps = self.history, self.agent.steps
-        latest = (self.tag in row for step, row in history.scalars[-4:] if step == steps)
-        if not self.config.eval.every or any(latest):
+        if not self.config.eval.every or history.has(steps, self.tag):
             return
-        own = self.recipe.measure != "return"
-        self._log({self.tag: (score := self.recipe.score(self.agent) if own else self._return())})
+        scalars = (
+            _means("eval", self._play())
+            if self.measure in PLAYED
+            else {self.tag: self.recipe.score(self.agent)}
+        )
+        if self.tag not in scalars:
+            raise ValueError(
+                f"eval.measure=success needs `is_success` or `success` in the info of an episode's "
+                f"last step, and {self.config.env} gives neither: use eval.measure=return"
+            )
+        self._log(scalars)
+        score = scalars[self.tag]
         # Of equal scores the later is kept: it has learned from more.
         if score >= history.best_score:
             history.best_score, history.best_policy = score, policy_of_run(self.recipe, self.agent)
 
-    def _return(self) -> float:
+    def _play(self) -> list[Episode]:
         settings = self.config.eval
         seeds = fresh_seeds(settings.episodes, self.seed, self.agent.steps)
         episodes = evaluate(self.agent, self.evaluator, seeds, settings.max_steps)
@@ -114,7 +128,7 @@ class Runner:
                 f"{self.path.name}: the task states no time limit, so an evaluation was cut at "
                 f"{max(each.length for each in episodes):,} steps. eval.max_steps sets another."
             )
-        return float(returns_of(episodes).mean())
+        return episodes
 
     def _check(self, last: bool = False) -> None:
         agent, config = self.agent, self.config
@@ -124,7 +138,10 @@ class Runner:
         discovered = config.symmetry == "discover"
         if not (discovered or self.seed == config.seed_list[0]):
             return
-        report = checking.check_if_due(self.recipe.symmetry, agent.replay, self.history, last)
+        symmetry = (
+            self.recipe.symmetry.widest if agent.method == "quotient" else self.recipe.symmetry
+        )
+        report = checking.check_if_due(symmetry, agent.replay, self.history, last)
         if report is not None:
             self._log(checking.scalars_of(report))
         if report is None or report.verdict != "fails":
@@ -176,35 +193,45 @@ class Runner:
             )
 
     def _result(self) -> dict[str, Any]:
-        history, agent, returns = self.history, self.agent, self.recipe.measure == "return"
-        evaluations, threshold = history.curve(self.tag), self.threshold
-        best, final = None, fmean(history.latest_returns) if history.latest_returns else None
+        history, agent, threshold = self.history, self.agent, self.threshold
+        judged, played = history.curve(self.tag), self.measure in PLAYED
+        evaluations = history.curve("eval/return") if played else judged
+        best, final = {}, fmean(history.latest_returns) if history.latest_returns else None
         if evaluations:
-            best = self._fresh_return(threshold if returns else None)
-            final = evaluations[-1][1] if returns else self._return()
-        confirmed = not returns or (None not in (best, threshold) and best >= threshold)  # type: ignore[operator]
+            best = _means("eval", self._fresh_episodes())
+            final = evaluations[-1][1] if played else _means("eval", self._play())["eval/return"]
+        confirmed = not played or (threshold is not None and best.get(self.tag, -inf) >= threshold)
         training = history.curve("train/return")
         return {
             "seed": self.seed,
             "env_steps": agent.steps,
             "updates": agent.updates,
-            **curve_summary(evaluations, threshold, confirmed),
+            **curve_summary(judged, threshold, confirmed),
+            "mean_return": fmean(score for _, score in evaluations) if evaluations else None,
             "final_return": final,
-            "best_return": best,
+            "best_return": best.get("eval/return"),
+            "best_success": best.get("eval/success"),
             "train_seconds": round(history.train_seconds, 3),
-            "measure": self.recipe.measure,
+            "measure": self.measure,
             "symmetry_check": history.check,
             "symmetry_dropped_at": history.dropped_at,
             "evaluations": evaluations,
+            "success_rates": history.curve("eval/success"),
             "training_returns": training[:: -(-len(training) // POINTS_OF_THE_TRAINING_CURVE) or 1],
         }
 
-    def _fresh_return(self, threshold: float | None) -> float:
+    def _fresh_episodes(self) -> list[Episode]:
         policy = policy_from(self._saved_policy(), named=self.config.own_module)
         limits = self.config.eval.max_steps, self.agent.collector.longest
         with self.agent.threads():
-            return fresh_return(
+            return fresh_episodes(
                 lambda seeds: self.evaluator.play(policy.choose, seeds, *limits, policy.prepare),
-                threshold,
+                self.threshold if self.measure in PLAYED else None,
                 self.seed,
+                PLAYED.get(self.measure, returns_of),
             )
+
+
+def _means(prefix: str, episodes: list[Episode]) -> dict[str, float]:
+    scores = {name: scores_of(episodes) for name, scores_of in PLAYED.items()}
+    return {f"{prefix}/{name}": fmean(each) for name, each in scores.items() if each is not None}

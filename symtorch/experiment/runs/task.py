@@ -1,8 +1,10 @@
 """The environment and the symmetry that a config names."""
 
 import copy
+import io
+from contextlib import redirect_stderr
 from importlib import import_module
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import gymnasium
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveInt, field_validator
@@ -13,10 +15,11 @@ from symtorch.experiment.reports.output import progress_bar, say
 from symtorch.experiment.runs.config import ExperimentConfig, is_file
 from symtorch.experiment.runs.entry_points import EntryPoint
 from symtorch.experiment.runs.folder import DISCOVERED_FILE, RunFolder, atomic_write
-from symtorch.settings import Settings
+from symtorch.settings import AnyCase, Settings
 from symtorch.symmetry import NoKnownSymmetry, Symmetry, known_symmetry, load_symmetry
 from symtorch.text import read_yaml
 
+SOLVED_SHARE = 0.9
 SYMMETRY_WORDS = ("auto", "discover", "orbits")
 Wrappers = Annotated[list[EntryPoint], Field(max_length=64)]
 
@@ -24,6 +27,7 @@ Wrappers = Annotated[list[EntryPoint], Field(max_length=64)]
 class EvalSettings(Settings):
     every: NonNegativeInt = 1000
     episodes: PositiveInt = 10
+    measure: Annotated[Literal["return", "success"], AnyCase] = "return"
     threshold: float | None = None
     max_steps: PositiveInt | None = None
     env: str | None = None
@@ -31,7 +35,11 @@ class EvalSettings(Settings):
     wrappers: Wrappers | None = None
 
     def threshold_for(self, env: gymnasium.Env[Any, Any]) -> float | None:
-        """The return that counts as solved: the user's, or else the task's."""
+        """The score that counts as solved: the user's, or else the task's."""
+        if self.measure == "success":
+            if self.threshold is not None and not 0 <= self.threshold <= 1:
+                raise ValueError(f"a success rate lies from 0 to 1, and {self.threshold} does not")
+            return SOLVED_SHARE if self.threshold is None else self.threshold
         return env.spec.reward_threshold if self.threshold is None and env.spec else self.threshold
 
 
@@ -91,7 +99,7 @@ def make_env(env_id: str, **kwargs: Any) -> gymnasium.Env[Any, Any]:
 
 
 def _register_family(env_id: str) -> None:
-    """ALE, MinAtar, MiniGrid and highway-env do not register their ids until they are asked to."""
+    """These families do not register their ids until they are asked to."""
     if env_id in gymnasium.registry:
         return
     if env_id.startswith(("MiniGrid-", "BabyAI-")):
@@ -100,6 +108,9 @@ def _register_family(env_id: str) -> None:
         import_module("ale_py")
     elif env_id.startswith(("highway-", "merge-", "roundabout-", "intersection-")):
         import_module("highway_env")
+    elif env_id.startswith(("Fetch", "PointMaze_", "AntMaze_", "Hand", "Adroit", "FrankaKitchen")):
+        with redirect_stderr(io.StringIO()):  # It announces a change to the Adroit tasks.
+            import_module("gymnasium_robotics")
     elif env_id.startswith("MinAtar/") and "MinAtar/Breakout-v1" not in gymnasium.registry:
         import_module("minatar.gym").register_envs()
 
@@ -152,7 +163,7 @@ def symmetry_for(
 def describe_group(symmetry: Symmetry | None, method: str) -> str:
     if symmetry is None or method == "none":
         return ""
-    return f", with {symmetry.size_in_words}"
+    return f", with {(symmetry.widest if method == 'quotient' else symmetry).size_in_words}"
 
 
 def _discover(env: gymnasium.Env[Any, Any], folder: RunFolder) -> None:

@@ -19,7 +19,7 @@ from symtorch.symmetry import Spaces, Symmetry
 CURVE_FILE = "learning_curve.png"
 SHOWN = (
     *("seed", "env_steps", "steps_to_solve", "mean_return"),
-    *("best_return", "final_return", "train_seconds"),
+    *("best_return", "best_success", "final_return", "train_seconds"),
 )
 
 
@@ -58,7 +58,8 @@ def train_run(recipe: Recipe, folder: RunFolder, details: str, verify_first: boo
         "seeds": [{k: v for k, v in x.items() if k != "training_returns"} for x in results],
     }
     folder.finish(summary)
-    print_table(config.env, [{key: seed.get(key) for key in SHOWN} for seed in results])
+    shown = [key for key in SHOWN if key != "best_success" or results[0].get("success_rates")]
+    print_table(config.env, [{key: seed.get(key) for key in shown} for seed in results])
     if idle := [seed["seed"] for seed in results if not seed["updates"]]:
         say(f"Seeds {idle} made no update: every reward was 0, or the warm-up took all the steps.")
     if check:

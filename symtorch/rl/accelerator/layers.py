@@ -40,6 +40,12 @@ def workspace(sizes: np.ndarray, rows: int) -> Workspace:
 
 
 @inner
+def spare_memory(weights: np.ndarray, work: Workspace) -> np.ndarray:
+    """The `spare` of `backward`."""
+    return np.empty((3, max(len(weights), work.errors.shape[1])), np.float32)
+
+
+@inner
 def matrix(memory: np.ndarray, rows: int, columns: int) -> np.ndarray:
     return memory[: rows * columns].reshape(rows, columns)
 
@@ -182,10 +188,32 @@ def backward(
         else:
             np.dot(inputs.T, error, by_product)
         if layer:
-            below = np.dot(error, product.T, matrix(work.errors[layer - 1], rows, sizes[layer]))
-            for i in range(rows):
-                for j in range(below.shape[1]):
-                    below[i, j] *= ONE if inputs[i, j] > ZERO else ZERO
-            if layer_norm:
-                normalised = matrix(work.normalised[layer - 1], rows, sizes[layer])
-                _through_norm(below, normalised, work.inverse_spreads[layer - 1])
+            _to_layer_below(error, product, layer_norm, work, layer - 1)
+
+
+@inner
+def backward_to_inputs(
+    weights: np.ndarray, sizes: np.ndarray, layer_norm: bool, rows: int, work: Workspace, count: int
+) -> np.ndarray:
+    """As `backward`, for the derivative by the last `count` inputs and not by the weights."""
+    for layer in range(len(sizes) - 2, 0, -1):
+        error = matrix(work.errors[layer], rows, sizes[layer + 1])
+        _to_layer_below(error, _layer(weights, sizes, layer)[0], layer_norm, work, layer - 1)
+    first = _layer(weights, sizes, 0)[0][sizes[0] - count :]
+    slopes = np.empty((rows, count), np.float32)
+    return np.dot(matrix(work.errors[0], rows, sizes[1]), first.T, slopes)
+
+
+@inner
+def _to_layer_below(
+    error: np.ndarray, product: np.ndarray, layer_norm: bool, work: Workspace, layer: int
+) -> None:
+    rows, width = len(error), len(product)
+    below = np.dot(error, product.T, matrix(work.errors[layer], rows, width))
+    outputs = matrix(work.outputs[layer], rows, width)
+    for i in range(rows):
+        for j in range(width):
+            below[i, j] *= ONE if outputs[i, j] > ZERO else ZERO
+    if layer_norm:
+        normalised = matrix(work.normalised[layer], rows, width)
+        _through_norm(below, normalised, work.inverse_spreads[layer])

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
+from copy import deepcopy
 from itertools import pairwise
 from typing import Any
 
@@ -10,7 +11,7 @@ import torch
 from gymnasium import Space
 from torch import Tensor, nn
 
-from symtorch.dqn.settings import DQNSettings
+from symtorch.rl.settings import ValueSettings
 from symtorch.symmetry.spaces import join
 
 Network = nn.Module | Callable[[], nn.Module]
@@ -35,14 +36,12 @@ class MLP(nn.Module):
         weights: Each layer's `(inputs, outputs)` matrix and then its bias, end to end.
     """
 
-    def __init__(self, features: int, outputs: int, settings: DQNSettings) -> None:
+    def __init__(
+        self, features: int, outputs: int, bins: int, settings: ValueSettings, dueling: bool = False
+    ) -> None:
         super().__init__()
-        self.bins, self.dueling, self.layer_norm = (
-            settings.bins,
-            settings.dueling,
-            settings.layer_norm,
-        )
-        self.sizes = np.array([features, *settings.widths(), (outputs + self.dueling) * self.bins])
+        self.bins, self.dueling, self.layer_norm = bins, dueling, settings.layer_norm
+        self.sizes = np.array([features, *settings.widths(), (outputs + dueling) * bins])
         self.shapes = [(ins + 1, outs) for ins, outs in pairwise(self.sizes.tolist())]
         blocks = [(2 * torch.rand(shape) - 1) / math.sqrt(shape[0] - 1) for shape in self.shapes]
         self.weights = nn.Parameter(torch.cat([each.flatten() for each in blocks]))
@@ -68,5 +67,10 @@ class Nested(nn.Module):
         self.module, self.space = module, space
 
     def forward(self, inputs: Sequence[Tensor]) -> Tensor:
-        q = self.module(join(self.space, inputs))
-        return q if q.ndim >= 3 else q[..., None]
+        y = self.module(join(self.space, inputs))
+        return y if y.ndim >= 3 else y[..., None]
+
+
+def own_copy(network: Network | None) -> nn.Module | None:
+    """A module that no one else holds, from a user's module or a function that builds one."""
+    return deepcopy(network if network is None or isinstance(network, nn.Module) else network())

@@ -1,4 +1,4 @@
-"""The default network for observations with images."""
+"""The built-in network for observations with images, and the choice of it."""
 
 import math
 from collections.abc import Sequence
@@ -12,12 +12,21 @@ from gymnasium import Space
 from gymnasium.spaces import flatdim
 from torch import Tensor, nn
 
-from symtorch.dqn.networks import flatten, head
-from symtorch.dqn.settings import DQNSettings
+from symtorch.rl.networks import MLP, flatten, head
 from symtorch.rl.scaling import LARGE_SIDE, is_image
+from symtorch.rl.settings import ValueSettings
 from symtorch.symmetry.spaces import leaves
 
 FEWEST_ROWS_HALVED = 8
+
+
+def built_in_network(
+    space: Space[Any], outputs: int, bins: int, settings: ValueSettings, dueling: bool = False
+) -> nn.Module:
+    """From the encoded leaves of `space` to `(rows, outputs, bins)`."""
+    if settings.architecture == "cnn" or (settings.architecture == "auto" and has_pixels(space)):
+        return CNN(space, outputs, bins, settings, dueling)
+    return MLP(flatdim(space), outputs, bins, settings, dueling)
 
 
 def has_pixels(space: Space[Any]) -> bool:
@@ -41,9 +50,11 @@ def channels_are_last(shape: tuple[int, ...], channel_axis: str) -> bool:
 class CNN(nn.Module):
     """Convolutions on each image, joined with the other leaves, then an MLP."""
 
-    def __init__(self, space: Space[Any], outputs: int, settings: DQNSettings) -> None:
+    def __init__(
+        self, space: Space[Any], outputs: int, bins: int, settings: ValueSettings, dueling: bool
+    ) -> None:
         super().__init__()
-        parts, self.bins, self.dueling = leaves(space).values(), settings.bins, settings.dueling
+        parts, self.bins, self.dueling = leaves(space).values(), bins, dueling
         self.mixed = False
         if not any(map(is_image, parts)):
             raise ValueError(f"agent.architecture=cnn needs an image, and {space} has none")

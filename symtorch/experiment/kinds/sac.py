@@ -1,0 +1,50 @@
+"""SAC on a Gymnasium task: the default experiment for continuous actions."""
+
+from contextlib import closing
+from typing import Any
+
+from pydantic import Field
+
+from symtorch.experiment.reports.comparison import compare as compare
+from symtorch.experiment.runs.entry_points import EntryPoint
+from symtorch.experiment.runs.folder import RunFolder
+from symtorch.experiment.runs.recipe import ReplayConfig, ReplayRecipe
+from symtorch.experiment.runs.task import describe_group, symmetry_for
+from symtorch.experiment.runs.training import train_run
+from symtorch.rl import Learner
+from symtorch.sac import SACSettings
+from symtorch.sac.actions import require_continuous
+from symtorch.sac.agent import method_for
+from symtorch.sac.learner import SACLearner
+
+
+class AgentSettings(SACSettings):
+    network: EntryPoint | None = None
+    critic: EntryPoint | None = None
+
+
+class Config(ReplayConfig):
+    """docs/sac.md describes each key."""
+
+    agent: AgentSettings = Field(default_factory=AgentSettings)
+
+    @property
+    def own_module(self) -> EntryPoint | None:
+        return self.agent.network
+
+
+class SACRecipe(ReplayRecipe):
+    def learner(self, symmetry: Any, method: str) -> Learner:
+        own = self.module(self.config.agent.network), self.module(self.config.agent.critic)
+        return SACLearner(
+            self.spaces, self.settings, symmetry, method, *own, self.config.torch_device
+        )
+
+
+def run(config: Config, folder: RunFolder) -> None:
+    with closing(config.make_env()) as env:
+        require_continuous(env.action_space)
+        symmetry = symmetry_for(config, config.method, env, folder)
+        config = config.model_copy(update={"method": method_for(config.method, symmetry)})
+        recipe = SACRecipe(config, symmetry, env)
+    train_run(recipe, folder, describe_group(symmetry, recipe.method))

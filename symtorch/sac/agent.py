@@ -1,0 +1,58 @@
+"""SAC from Python."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+import torch
+
+from symtorch.rl.algorithm import Algorithm
+from symtorch.rl.methods import choose_method
+from symtorch.rl.networks import Network
+from symtorch.sac.actions import keeps_the_cube
+from symtorch.sac.learner import SACLearner
+from symtorch.sac.policy import Policy
+from symtorch.sac.settings import SACSettings
+from symtorch.symmetry import Symmetry
+
+
+class SAC(Algorithm):
+    """Soft actor-critic on a task with a Box of actions, for one seed or several independent ones.
+
+    Args:
+        env, symmetry, method, seeds, num_envs: As for `DQN`.
+        network: Your own actor, from float observations `(rows, ...)` to the means `(rows, size)`
+            of actions before they are squashed, or to those and then their log standard deviations.
+            It is copied; a function that builds it gives each seed its own initial weights.
+        critic: Your own module from observations and actions in [-1, 1] to values `(rows,)`, or to
+            logits `(rows, bins)`. Pass a function that builds it, so that the critics start apart.
+        settings: Fields of `SACSettings`, such as `lr=1e-3`.
+    """
+
+    def __init__(
+        self,
+        env: Any,
+        symmetry: Symmetry | None = None,
+        *,
+        method: str | None = None,
+        network: Network | None = None,
+        critic: Network | None = None,
+        seeds: Sequence[int] = (0,),
+        num_envs: int = 1,
+        device: torch.device | str = "cpu",
+        **settings: Any,
+    ) -> None:
+        self.network, learner = network, partial(SACLearner, network=network, critic=critic)
+        method = choose_method(method_for(method, symmetry), symmetry, network is not None)
+        typed = SACSettings(**settings)
+        super().__init__(env, learner, typed, symmetry, method, seeds, num_envs, device)
+
+    def policy(self, seed_index: int = 0) -> Policy:
+        """A copy of one seed's present policy, without its noise."""
+        return Policy(self.agents[seed_index].policy_record(), self.network)
+
+
+def method_for(method: str | None, symmetry: Symmetry | None) -> str | None:
+    """The default is "random" for a group that cannot be built into the actor."""
+    mixes = symmetry is not None and not keeps_the_cube(symmetry)
+    return "random" if mixes and method in (None, "auto") else method
