@@ -36,6 +36,7 @@ class Adam(nn.Module):
     def __init__(self, parameters: list[nn.Parameter], lr: float, max_norm: float) -> None:
         super().__init__()
         self.lr, self.max_norm, self.weights = lr, max_norm, as_vector(parameters)
+        self._trained = tuple(parameters)
         self.gradient = torch.zeros_like(self.weights)
         shares = self.gradient.split([each.numel() for each in parameters])
         for parameter, share in zip(parameters, shares, strict=True):
@@ -45,7 +46,7 @@ class Adam(nn.Module):
 
     def descend(self, loss: Tensor) -> None:
         self.gradient.zero_()
-        loss.backward()
+        loss.backward(inputs=self._trained)
         with torch.no_grad():
             (self._step_compiled if self.weights.is_cpu else self._step)()
             self.steps += 1

@@ -58,7 +58,7 @@ class Values(nn.Module):
 
     def scores(self, inputs: Sequence[Tensor]) -> Tensor:
         """`(rows, outputs)`."""
-        if self.accelerator and not is_compiling():
+        if self.accelerator and not (is_compiling() or inputs[-1].requires_grad):
             return self.accelerator.scores(self.head, inputs)
         return self._score_of(self.logits(inputs))
 

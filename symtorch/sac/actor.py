@@ -16,7 +16,7 @@ from symtorch.rl.encoder import Encoder, set_network
 from symtorch.rl.networks import Nested, Network, own_copy
 from symtorch.rl.tensors import example_batch, to_device
 from symtorch.sac.actions import ActionScale, keeps_the_cube
-from symtorch.sac.losses import squashed_sample
+from symtorch.sac.losses import LOG_STD_BOUNDS, draw
 from symtorch.sac.settings import SACSettings
 from symtorch.symmetry import ComposedSymmetry, Spaces, Symmetry
 from symtorch.symmetry.composed.group import as_composed
@@ -27,10 +27,12 @@ class Actor(nn.Module):
     """A squashed Gaussian whose μ(s) is the mean over g of g⁻¹ f(gs), for a network f; and so is σ.
 
     Attributes:
-        images: `(views, size, size)`: the matrix by which each view moves an action in the cube.
+        size: The number of entries in an action.
+        to_views, pool: Matrices from an action in the cube to its views, and from the outputs for
+            those views to their mean.
     """
 
-    images: Tensor
+    to_views: Tensor
     pool: Tensor
 
     def __init__(
@@ -57,10 +59,13 @@ class Actor(nn.Module):
             own = set_network(group_on_the_cube(encoder), ("action", "std"), settings)
         built = built_in_network(space, 2, size, settings) if own is None else Nested(own, space)
         self.network = built.to(device).eval()
+        self.size, self.averages = size, encoder.averaged.order > 1
         self._complete(encoder(to_device(example_batch(space), device)), size)
         images = encoder.averaged.action.matrices().float()
         pool = torch.cat([torch.block_diag(each, each.abs()) for each in images]) / len(images)
-        self.register_buffer("images", images.to(device), persistent=False)
+        self.register_buffer(
+            "to_views", images.flatten(0, 1).T.contiguous().to(device), persistent=False
+        )
         self.register_buffer("pool", pool.to(device), persistent=False)
         self.accelerator: Accelerator | None = None
 
@@ -69,32 +74,26 @@ class Actor(nn.Module):
         self.accelerator = Accelerator.of(self.network)
         if self.accelerator:
             self.encoder.accelerate()
+            self.head = self.pool.numpy(), self.to_views.numpy(), LOG_STD_BOUNDS
 
     def gaussian(self, inputs: Sequence[Tensor]) -> Sequence[Tensor]:
         """μ and log σ, each `(rows, size)`."""
-        compiled = None if is_compiling() else self.accelerator
+        compiled = None if is_compiling() or torch.is_grad_enabled() else self.accelerator
         outputs = compiled.outputs(inputs) if compiled else self.network(inputs).flatten(1)
-        if len(self.images) > 1:
+        if self.averages:
             outputs = outputs.reshape(-1, len(self.pool)) @ self.pool
         return outputs.chunk(2, 1)
 
-    def sample(self, inputs: Sequence[Tensor]) -> tuple[Tensor, Tensor]:
-        """An action in the cube for each row, and its log-density."""
-        mean, log_std = self.gaussian(inputs)
-        return squashed_sample(mean, log_std, torch.randn_like(mean))
-
     def views_of(self, unit: Tensor) -> Tensor:
         """Actions `(rows, size)` in the cube as `(rows * views, size)`, beside the encoder's."""
-        if len(self.images) == 1:
-            return unit
-        return (unit @ self.images.flatten(0, 1).T).view(-1, unit.shape[1])
+        return (unit @ self.to_views).view(-1, self.size) if self.averages else unit
 
     def act(self, obs: Any, mask: Tensor | None = None, explore: bool = False) -> Tensor:
         """The task's action tanh μ, or one that is drawn."""
         quotient = self.encoder.quotient and self.encoder.quotient.for_obs(obs)
         shown, frame = quotient(obs) if quotient else (obs, None)
-        inputs = self.encoder(shown)
-        unit = self.sample(inputs)[0] if explore else self.gaussian(inputs)[0].tanh()
+        mean, log_std = self.gaussian(self.encoder(shown))
+        unit = (draw(mean, log_std, torch.randn_like(mean)) if explore else mean).tanh()
         scale = self._other_sizes.find(shown, self._resized_scale) or self.scale
         action = scale.to_task(unit)
         return quotient.action_from_frame(frame, action) if quotient else action

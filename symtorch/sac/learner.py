@@ -16,7 +16,7 @@ from symtorch.rl.trailing import Trailing, optimiser_of
 from symtorch.rl.value_learner import ValueLearner
 from symtorch.sac.actor import Actor
 from symtorch.sac.critic import critic_for
-from symtorch.sac.losses import soft_value
+from symtorch.sac.losses import soft_value, squashed_sample
 from symtorch.sac.settings import SACSettings
 from symtorch.symmetry import Spaces, Symmetry
 
@@ -58,7 +58,7 @@ class SACLearner(ValueLearner):
             each.accelerate()
         start = torch.tensor(math.log(settings.temperature), device=self.device)
         self.register_buffer("log_temperature", start)
-        self.target_entropy = settings.target_entropy * self.actor.images.shape[1]
+        self.target_entropy = settings.target_entropy * self.actor.size
 
     @property
     def encoder(self) -> Encoder:
@@ -78,10 +78,12 @@ class SACLearner(ValueLearner):
         fitted = [each.leader.descend(each.adam, taken, *batches) for each in self.target_networks]
         losses, scores = (torch.stack(each).mean(0) for each in zip(*fitted, strict=True))
         results = {"loss": losses, "q_value": q.to_values(scores), "error": scores - targets}
-        by_update = [*zip(*(each.chunk(shape[0]) for each in inputs), strict=True)]
         delay = self.settings.policy_delay
-        if due := by_update[-(self.clock.updates + 1) % delay :: delay]:
-            results |= self.improve_actor(due)
+        if due := len(range(first := -(self.clock.updates + 1) % delay, shape[0], delay)):
+            chosen = [x.unflatten(0, (shape[0], -1))[first::delay].flatten(0, 1) for x in inputs]
+            results |= self.improve_actor(
+                chosen, targets.new_empty(due, shape[1], self.actor.size).normal_()
+            )
         return results
 
     def target_values(self, rows: Batch) -> Tensor:
@@ -91,26 +93,32 @@ class SACLearner(ValueLearner):
         ending an episode, or for not ending it.
         """
         inputs = self.encoder(rows["next_obs"])
-        action, log_prob = self.actor.sample(inputs)
+        mean, log_std = self.actor.gaussian(inputs)
+        action, log_prob = squashed_sample(mean, log_std, torch.randn_like(mean))
         score = self.score(self.targets, inputs, action)
         if self.settings.entropy_in_target:
             score = soft_value(score, log_prob + self.target_entropy, self.log_temperature.exp())
         next_value = self.targets[0].to_values(score)
         return td_target(rows["reward"], rows["discount"], rows["terminated"], next_value)
 
-    def improve_actor(self, minibatches: Sequence[Sequence[Tensor]]) -> dict[str, Tensor]:
-        """Take a step on each; then move α so that the entropy nears its target."""
-        temperature, log_probs = self.log_temperature.exp(), []
-        self.actor.network.train()
-        with torch.enable_grad():
-            for inputs in minibatches:
-                action, log_prob = self.actor.sample(inputs)
-                value = soft_value(self.score(self.critics, inputs, action), log_prob, temperature)
-                self.adam.descend(-value.mean())
-                log_probs.append(log_prob.detach())
-        self.actor.network.eval()
-        entropy = -torch.stack(log_probs).mean(1)
-        lacking = ((self.target_entropy - entropy) / action.shape[1]).clamp(-1, 1)
+    def improve_actor(self, inputs: Sequence[Tensor], noise: Tensor) -> dict[str, Tensor]:
+        """Take a step on each minibatch; then move α so that the entropy nears its target.
+
+        Args:
+            inputs, noise: `(updates * rows * views, ...)` for each leaf; `(updates, rows, size)`.
+        """
+        actor, temperature = self.actor, self.log_temperature.exp()
+        if actor.accelerator and self.critics[0].accelerator:
+            judges = self.critics, self.settings.critic_value == "min", temperature
+            gaussians = actor.accelerator.ascend(actor.head, self.adam, inputs, noise, *judges)
+            log_probs = squashed_sample(*gaussians.chunk(2, -1), noise)[1]
+        else:
+            by_update = zip(*(each.chunk(len(noise)) for each in inputs), strict=True)
+            actor.network.train()
+            log_probs = torch.stack([*map(self._step_actor, by_update, noise)])
+            actor.network.eval()
+        entropy = -log_probs.mean(1)
+        lacking = ((self.target_entropy - entropy) / actor.size).clamp(-1, 1)
         self.log_temperature += self.settings.temperature_lr * lacking.sum()
         return {"entropy": entropy, "temperature": temperature[None]}
 
@@ -130,3 +138,10 @@ class SACLearner(ValueLearner):
     def policy_record(self, spaces: Spaces) -> dict[str, Any]:
         own = {"kind": "sac", "own_network": self.own_network}
         return self.record_of(self.average, spaces) | own
+
+    @torch.enable_grad()
+    def _step_actor(self, inputs: Sequence[Tensor], noise: Tensor) -> Tensor:
+        action, log_prob = squashed_sample(*self.actor.gaussian(inputs), noise)
+        q = self.score(self.critics, inputs, action)
+        self.adam.descend(-soft_value(q, log_prob, self.log_temperature.exp()).mean())
+        return log_prob.detach()

@@ -12,7 +12,7 @@ from torch import nn
 from symtorch import DQN, Spaces, known_symmetry, load_symmetry
 from symtorch.dqn import DQNSettings
 from symtorch.dqn.learner import DQNLearner
-from symtorch.rl.accelerator import heads, layers
+from symtorch.rl.accelerator import actors, heads, layers
 from symtorch.rl.accelerator.kernels import COMPILED_WITH
 from symtorch.rl.accelerator.layers import WIDE
 from symtorch.rl.adam import Adam, adam_step
@@ -99,7 +99,7 @@ def test_one_observation_without_tensors_gets_the_same_action():
 
 
 def test_the_accelerator_is_compiled_again_when_what_it_calls_has_changed():
-    source = "".join(map(inspect.getsource, (layers, heads, adam_step.py_func)))
+    source = "".join(map(inspect.getsource, (layers, heads, actors, adam_step.py_func)))
     assert hashlib.sha256(source.encode()).hexdigest()[:8] == COMPILED_WITH
 
 

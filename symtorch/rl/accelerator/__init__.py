@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.autograd import Function
 
 from symtorch.rl.accelerator import kernels
 from symtorch.rl.adam import Adam
@@ -17,7 +16,7 @@ class Accelerator:
     """Stands in for an MLP, whose weights it views, so they must change only in place."""
 
     def __init__(self, mlp: MLP) -> None:
-        self.weights, self.dueling = mlp.weights, mlp.dueling
+        self.dueling = mlp.dueling
         self.mlp = mlp.weights.detach().numpy(), mlp.sizes, mlp.layer_norm
 
     @staticmethod
@@ -25,15 +24,11 @@ class Accelerator:
         return Accelerator(network) if isinstance(network, MLP) and network.weights.is_cpu else None
 
     def outputs(self, inputs: Sequence[Tensor]) -> Tensor:
-        """The MLP's outputs as `(rows, size)`, which autograd can follow to its weights."""
-        if torch.is_grad_enabled() and self.weights.requires_grad:
-            return _Outputs.apply(self.weights, self.mlp, _array(inputs))
-        return torch.from_numpy(kernels.outputs_of(*self.mlp, _array(inputs))[0])
+        """The MLP's outputs as `(rows, size)`."""
+        return torch.from_numpy(kernels.outputs_of(*self.mlp, _array(inputs)))
 
     def scores(self, head: tuple[np.ndarray, ...], inputs: Sequence[Tensor]) -> Tensor:
-        """`Values.scores`. With one output, autograd can follow it to the last of the inputs."""
-        if inputs[-1].requires_grad:
-            return _Scores.apply(inputs[-1], (*self.mlp, *head), inputs)
+        """`Values.scores`."""
         return torch.from_numpy(kernels.scores_of(*self.mlp, self.dueling, *head, _array(inputs)))
 
     def best(self, head: tuple[np.ndarray, ...], x: np.ndarray) -> int:
@@ -45,38 +40,38 @@ class Accelerator:
     ) -> tuple[Tensor, Tensor]:
         """`Values.descend`, for its `columns`, `labels` and `importance`."""
         x = (x := _array(inputs)).reshape(len(batches[0]), -1, x.shape[1])
-        optimiser = adam.moments.numpy(), int(adam.steps), adam.lr, adam.max_norm
+        optimiser = _take_steps(adam, len(x))
         arrays = (each.contiguous().numpy() for each in batches)
         losses, scores = kernels.descend(*self.mlp, self.dueling, *head, *optimiser, x, *arrays)
-        adam.steps += len(x)
         return torch.from_numpy(losses), torch.from_numpy(scores)
+
+    def ascend(
+        self,
+        head: tuple[Any, ...],
+        adam: Adam,
+        inputs: Sequence[Tensor],
+        noise: Tensor,
+        critics: Sequence[Any],
+        take_least: bool,
+        temperature: Tensor,
+    ) -> Tensor:
+        """An actor's steps up accelerated critics; gives its μ and log σ `(updates, rows, ...)`."""
+        x = (x := _array(inputs)).reshape(len(noise), -1, x.shape[1])
+        weights, (_, *shape) = (
+            [each.accelerator.mlp[0] for each in critics],
+            critics[0].accelerator.mlp,
+        )
+        judges = np.stack(weights), *shape, critics[0].centres.numpy(), take_least
+        arguments = judges, head, temperature.item(), x, noise.numpy()
+        return torch.from_numpy(kernels.ascend(*self.mlp, *_take_steps(adam, len(x)), *arguments))
+
+
+def _take_steps(adam: Adam, count: int) -> tuple[Any, ...]:
+    """What a kernel needs to take so many of an optimiser's steps, which now count as taken."""
+    done = int(adam.steps)
+    adam.steps += count
+    return adam.moments.numpy(), done, adam.lr, adam.max_norm
 
 
 def _array(inputs: Sequence[Tensor]) -> np.ndarray:
     return flatten(inputs).contiguous().numpy()
-
-
-class _Outputs(Function):
-    @staticmethod
-    def forward(ctx: Any, _: Tensor, mlp: tuple[Any, ...], x: np.ndarray) -> Tensor:
-        outputs, kept = kernels.outputs_of(*mlp, x)
-        ctx.arguments = *mlp, x, kept
-        return torch.from_numpy(outputs)
-
-    @staticmethod
-    def backward(ctx: Any, errors: Tensor) -> tuple[Tensor, None, None]:
-        gradient = kernels.gradient_of(*ctx.arguments, errors.contiguous().numpy())
-        return torch.from_numpy(gradient), None, None
-
-
-class _Scores(Function):
-    @staticmethod
-    def forward(ctx: Any, last: Tensor, model: tuple[Any, ...], inputs: Sequence[Tensor]) -> Tensor:
-        scores, ctx.slopes = kernels.scores_and_slopes(*model, _array(inputs), last[0].numel())
-        ctx.shape = last.shape
-        return torch.from_numpy(scores)
-
-    @staticmethod
-    def backward(ctx: Any, errors: Tensor) -> tuple[Tensor, None, None]:
-        by_row = ctx.slopes.reshape(len(errors), -1) * errors.numpy()
-        return torch.from_numpy(by_row.reshape(ctx.shape)), None, None

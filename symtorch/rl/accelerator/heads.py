@@ -56,18 +56,6 @@ def mean_of_views(
 
 
 @inner
-def to_views(
-    errors: np.ndarray, images: np.ndarray, row: int, column: int, weight: Any, slope: np.ndarray
-) -> None:
-    """Give each view that `mean_of_views` read the derivative `weight * slope`."""
-    views, bins = len(images), len(slope)
-    for view in range(views):
-        own = errors[row * views + view, images[view, column] * bins :]
-        for k in range(bins):
-            own[k] = weight * slope[k]
-
-
-@inner
 def _exp(x: np.float32) -> np.float32:
     """e^x for x ≤ 0, by Taylor's series and squaring, which vectorise where `np.exp` does not."""
     y, power = max(x, np.float32(-32)) / np.float32(32), ONE

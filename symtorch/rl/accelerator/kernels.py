@@ -1,21 +1,21 @@
 """The compiled functions that Python calls. Each begins with an MLP's weights and shape."""
 
+from typing import Any
+
 import numpy as np
 
 from symtorch.jit import jit
+from symtorch.rl.accelerator.actors import critic_slopes, squash, through_squash
 from symtorch.rl.accelerator.heads import (
     duel,
     loss_of,
     mean_of_views,
     softmax,
     through_duel,
-    to_views,
 )
 from symtorch.rl.accelerator.layers import (
-    ONE,
-    Workspace,
     backward,
-    backward_to_inputs,
+    copy_into,
     forward,
     matrix,
     spare_memory,
@@ -25,64 +25,19 @@ from symtorch.rl.adam import FAST_MATH, adam_step
 
 INPUTS_PER_BLOCK = 128
 # numba renews its cache only when this file changes, so a test keeps this digest of the others.
-COMPILED_WITH = "fe552cb3"
+COMPILED_WITH = "8a4b4087"
 
 
 @jit(**FAST_MATH)
 def outputs_of(
     weights: np.ndarray, sizes: np.ndarray, layer_norm: bool, x: np.ndarray
-) -> tuple[np.ndarray, tuple[np.ndarray, ...]]:
-    """The last layer's outputs, and what `gradient_of` needs of this pass."""
-    work = workspace(sizes, len(x))
-    return forward(weights, sizes, layer_norm, x, work), work[:]
-
-
-@jit(**FAST_MATH)
-def gradient_of(
-    weights: np.ndarray,
-    sizes: np.ndarray,
-    layer_norm: bool,
-    x: np.ndarray,
-    kept: tuple[np.ndarray, ...],
-    errors: np.ndarray,
 ) -> np.ndarray:
-    """A loss's derivative by the weights, from `errors`, its derivative by the outputs."""
-    work, gradient = Workspace(*kept), np.empty(len(weights), np.float32)
-    last = matrix(work.errors[len(sizes) - 2], len(x), sizes[-1])
-    for i in range(len(x)):
-        for j in range(sizes[-1]):
-            last[i, j] = errors[i, j]
-    backward(weights, sizes, layer_norm, x, work, gradient, spare_memory(weights, work))
-    return gradient
-
-
-@jit(**FAST_MATH)
-def scores_and_slopes(
-    weights: np.ndarray,
-    sizes: np.ndarray,
-    layer_norm: bool,
-    images: np.ndarray,
-    centres: np.ndarray,
-    x: np.ndarray,
-    count: int,
-) -> tuple[np.ndarray, np.ndarray]:
-    """A single output's score `(rows, 1)`, and its derivative by each view's last few inputs."""
-    views, bins, work = len(images), len(centres), workspace(sizes, len(x))
-    scores = np.empty((len(x) // views, 1), np.float32)
-    outputs = forward(weights, sizes, layer_norm, x, work)
-    errors = matrix(work.errors[len(sizes) - 2], len(x), bins)
-    total, logits, slope = np.empty(bins), np.empty(bins, np.float32), np.empty(bins, np.float32)
-    for row in range(len(scores)):
-        mean_of_views(outputs, images, row, 0, total, logits)
-        if bins == 1:
-            score, slope[0] = logits[0], ONE
-        else:
-            score = softmax(logits, centres, slope)[0]
-            for k in range(bins):
-                slope[k] *= centres[k] - score
-        scores[row, 0] = score
-        to_views(errors, images, row, 0, ONE / np.float32(views), slope)
-    return scores, backward_to_inputs(weights, sizes, layer_norm, len(x), work, count)
+    outputs = np.empty((len(x), sizes[-1]), np.float32)
+    work = workspace(sizes, min(len(x), INPUTS_PER_BLOCK))
+    for start in range(0, len(x), INPUTS_PER_BLOCK):
+        block = slice(start, start + INPUTS_PER_BLOCK)
+        copy_into(outputs[block], forward(weights, sizes, layer_norm, x[block], work), 0)
+    return outputs
 
 
 @jit(**FAST_MATH)
@@ -149,9 +104,47 @@ def descend(
                 loss, score = loss_of(chosen, labels[update, row], centres, slope)
                 losses[update, row] += loss / branches
                 scores[update, row] += score / branches
-                to_views(errors, images, row, column, weight, slope)
+                for view in range(views):
+                    own = errors[row * views + view, images[view, column] * bins :]
+                    for k in range(bins):
+                        own[k] = weight * slope[k]
         if dueling:
             through_duel(errors, bins)
         backward(weights, sizes, layer_norm, x[update], work, gradient, spare)
         adam_step(weights, gradient, moments, steps_done + update + 1, lr, max_norm)
     return losses, scores
+
+
+@jit(**FAST_MATH)
+def ascend(
+    weights: np.ndarray,
+    sizes: np.ndarray,
+    layer_norm: bool,
+    moments: np.ndarray,
+    steps_done: int,
+    lr: float,
+    max_norm: float,
+    critics: tuple[Any, ...],
+    head: tuple[Any, ...],
+    temperature: float,
+    x: np.ndarray,
+    noise: np.ndarray,
+) -> np.ndarray:
+    """Take a step up the critics on each minibatch, and give the Gaussians that were drawn from."""
+    (updates, rows, size), (pool, to_each_view, bounds) = noise.shape, head
+    gaussians = np.empty((updates, rows, 2 * size), np.float32)
+    gradient, work = np.zeros(len(weights), np.float32), workspace(sizes, x.shape[1])
+    spare, critic_work = spare_memory(weights, work), workspace(critics[1], x.shape[1])
+    judged = np.empty((x.shape[1], x.shape[2] + size), np.float32)
+    for update in range(updates):
+        outputs = forward(weights, sizes, layer_norm, x[update], work)
+        gaussian = np.dot(outputs.reshape(rows, -1), pool, gaussians[update])
+        action, spread = squash(gaussian, noise[update], bounds)
+        copy_into(judged, x[update], 0)
+        copy_into(judged, np.dot(action, to_each_view).reshape(-1, size), x.shape[2])
+        slopes = np.dot(critic_slopes(critics, judged, rows, size, critic_work), to_each_view.T)
+        errors = through_squash(gaussian, bounds, action, spread, slopes, np.float32(temperature))
+        np.dot(errors, pool.T, matrix(work.errors[len(sizes) - 2], rows, len(pool)))
+        backward(weights, sizes, layer_norm, x[update], work, gradient, spare)
+        adam_step(weights, gradient, moments, steps_done + update + 1, lr, max_norm)
+    return gaussians

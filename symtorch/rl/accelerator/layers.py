@@ -51,6 +51,15 @@ def matrix(memory: np.ndarray, rows: int, columns: int) -> np.ndarray:
 
 
 @inner
+def copy_into(whole: np.ndarray, part: np.ndarray, first_column: int) -> None:
+    """numba's own assignment to a slice is slow to compile and to run."""
+    for i in range(len(part)):
+        own = whole[i, first_column:]
+        for j in range(part.shape[1]):
+            own[j] = part[i, j]
+
+
+@inner
 def _layer(weights: np.ndarray, sizes: np.ndarray, layer: int) -> tuple[np.ndarray, np.ndarray]:
     start = 0
     for earlier in range(layer):
