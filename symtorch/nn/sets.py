@@ -15,7 +15,7 @@ from symtorch.symmetry.composed.resizing import Resizing
 from symtorch.symmetry.composed.sizes import OtherSizes
 from symtorch.text import suggest
 
-Pooling = Literal["mean", "max", "attention"]
+Pooling = Literal["mean", "max", "softmax", "attention"]
 ATTENTION_HEADS = 4
 
 
@@ -36,8 +36,10 @@ class SetNetwork(nn.Module):
         inputs: What `forward` takes: "obs", or `("obs", "action")` for a critic.
         channels: Gives this many numbers for each output, such as the bins of a value:
             `(*batch, size, channels)`.
-        pooling: "mean" and "max" cost in proportion to the rows. "attention" also lets each row
-            attend to every other, at the square of their number.
+        pooling: "mean" and "max" pool at every layer. "softmax" keeps the rows apart through the
+            hidden layers, and then weighs each by a learned score (Ilse et al., 2018), which suits
+            tasks where few rows matter at a time. These cost in proportion to the rows. "attention"
+            also lets each row attend to every other, at the square of their number.
         layer_norm: Normalises each row before each activation.
 
     Attributes:
@@ -68,9 +70,15 @@ class SetNetwork(nn.Module):
             return nn.Sequential(nn.LayerNorm(width), activation()) if layer_norm else activation()
 
         widths, outside, self.layers = layout.read.widths, layout.read.outside, nn.ModuleList()
+        apart = pooling == "softmax"
         for width in hidden:
-            self.layers.append(_SetLayer(widths, outside, width, finish, pooling == "attention"))
+            context = outside if apart else outside + sum(widths)
+            self.layers.append(_SetLayer(widths, context, width, finish, pooling == "attention"))
             widths = [width] * len(widths)
+        self.scores = nn.ModuleList(nn.Linear(each, 1, bias=False) for each in widths if apart)
+        self.meeting = None
+        if apart and any(layout.write.widths):
+            self.meeting = _SetLayer(widths, outside + sum(widths), hidden[-1], finish)
         sizes = [size * (channels or 1) for size in (*layout.write.widths, layout.write.outside)]
         self.heads = nn.ModuleList(nn.Linear(hidden[-1], size) for size in sizes if size)
         self.summary = None
@@ -83,17 +91,23 @@ class SetNetwork(nn.Module):
         layout = self._other_sizes.find(obs, self._resized_layout) or self._layout
         batch, rows, outside = layout.split((obs, *action), next(self.heads.parameters()).dtype)
         for layer in self.layers:
-            rows = layer(rows, self._context(rows, outside))
+            rows = layer(rows, outside if self.scores else outside + self._pooled(rows))
+        read_out = self.meeting is not None or self.summary is not None
+        context = outside + self._pooled(rows) if read_out else []
+        if self.meeting is not None:
+            rows = self.meeting(rows, context)
         features = [each for each, width in zip(rows, layout.write.widths, strict=True) if width]
         if self.summary is not None:
-            features.append(self.summary(self._context(rows, outside)))
+            features.append(self.summary(_joined(context)))
         pieces = [head(each) for head, each in zip(self.heads, features, strict=True)]
         output = layout.join(pieces, self.channels or 1)
         return output.reshape(*batch, *output.shape[1 : 3 if self.channels else 2])
 
-    def _context(self, rows: list[Tensor], outside: list[Tensor]) -> Tensor:
-        parts = outside + [each.amax(1) if self.pooling == "max" else each.mean(1) for each in rows]
-        return parts[0] if len(parts) == 1 else torch.cat(parts, -1)
+    def _pooled(self, rows: list[Tensor]) -> list[Tensor]:
+        if self.pooling == "softmax":
+            scored = zip(rows, self.scores, strict=True)
+            return [(x * score(x).softmax(1)).sum(1) for x, score in scored]
+        return [each.amax(1) if self.pooling == "max" else each.mean(1) for each in rows]
 
     def _resized_layout(self, group: ComposedSymmetry, _: Resizing) -> SetLayout:
         return SetLayout(group, self._layout.inputs, self._layout.outputs)
@@ -103,30 +117,36 @@ class _SetLayer(nn.Module):
     def __init__(
         self,
         widths: list[int],
-        outside: int,
+        context: int,
         width: int,
         finish: Callable[[int], nn.Module],
-        attends: bool,
+        attends: bool = False,
     ) -> None:
         super().__init__()
-        context = outside + sum(widths)
-        self.own = nn.ModuleList(nn.Linear(each, width, bias=False) for each in widths)
-        self.shared = nn.ModuleList(nn.Linear(context, width) for _ in widths)
+        self.own = nn.ModuleList(nn.Linear(each, width, bias=not context) for each in widths)
+        self.shared = nn.ModuleList(nn.Linear(context, width) for _ in widths if context)
         self.finish = nn.ModuleList(finish(width) for _ in widths)
         self.attention = None
         if attends:
             heads = math.gcd(width, ATTENTION_HEADS)
             self.attention = nn.MultiheadAttention(width, heads, batch_first=True)
 
-    def forward(self, rows: list[Tensor], context: Tensor) -> list[Tensor]:
-        """`rows` holds `(batch, rows, width)` for each set, and `context` is `(batch, size)`."""
-        sets = zip(rows, self.own, self.shared, self.finish, strict=True)
-        rows = [finish(own(x) + shared(context).unsqueeze(1)) for x, own, shared, finish in sets]
+    def forward(self, rows: list[Tensor], context: list[Tensor]) -> list[Tensor]:
+        """`rows` holds `(batch, rows, width)` for each set, and `context` any `(batch, size)`."""
+        rows = [own(x) for x, own in zip(rows, self.own, strict=True)]
+        if context:
+            joined = _joined(context).unsqueeze(1)
+            rows = [x + shared(joined) for x, shared in zip(rows, self.shared, strict=True)]
+        rows = [finish(x) for x, finish in zip(rows, self.finish, strict=True)]
         if self.attention is None:
             return rows
         tokens = torch.cat(rows, 1)
         tokens = tokens + self.attention(tokens, tokens, tokens, need_weights=False)[0]
         return list(tokens.split([each.shape[1] for each in rows], 1))
+
+
+def _joined(parts: list[Tensor]) -> Tensor:
+    return parts[0] if len(parts) == 1 else torch.cat(parts, -1)
 
 
 def _require_sets(

@@ -36,7 +36,7 @@ def assert_equivariant(network, symmetry):
     assert logits.std(-1).min() > 1e-6 and value.std(0).min() > 1e-6
 
 
-@pytest.mark.parametrize("pooling", ["mean", "max", "attention"])
+@pytest.mark.parametrize("pooling", ["mean", "max", "softmax", "attention"])
 @pytest.mark.parametrize("name", SETS)
 def test_logits_move_with_the_actions_and_a_value_stays(name, pooling):
     symmetry = SETS[name].load()
