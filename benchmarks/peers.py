@@ -9,21 +9,24 @@ import math
 import time
 from contextlib import closing
 from copy import deepcopy
+from functools import partial
 from pathlib import Path
 from typing import Any, Literal
 
 import gymnasium
 import numpy as np
 from gymnasium.vector.utils import concatenate, create_empty_array
+from pydantic import Field
 
 from benchmarks.harness import FIRST_SEED, RESULTS, ROOT, add_names, chosen, one_thread
 from symtorch.experiment.reports.output import print_table
-from symtorch.experiment.runs.confirmation import fresh_return
+from symtorch.experiment.runs.confirmation import fresh_episodes
 from symtorch.experiment.runs.folder import short_hash, write_json
 from symtorch.experiment.runs.history import curve_summary
+from symtorch.experiment.runs.runner import PLAYED
 from symtorch.experiment.studies.statistics import mean_of, median_of
 from symtorch.rl.episode import Episode
-from symtorch.rl.evaluation import Evaluator, fresh_seeds, returns_of
+from symtorch.rl.evaluation import Evaluator, fresh_seeds
 from symtorch.settings import Settings
 from symtorch.text import read_yaml
 
@@ -37,21 +40,11 @@ class PeerTask(Settings):
     every: int
     episodes: int = 10
     level: float | None = None
-    measure: Literal["return", "success_rate"] = "return"
-    settings: dict[str, Any] = {}  # noqa: RUF012
+    measure: Literal["return", "success"] = "return"
+    settings: dict[str, Any] = Field(default_factory=dict)
 
-    def judged_env(self) -> gymnasium.Env[Any, Any]:
-        env = gymnasium.make(self.env)
-        return env if self.measure == "return" else _PaidForSuccess(env)
-
-
-class _PaidForSuccess(gymnasium.Wrapper[Any, Any, Any, Any]):
-    """An episode's return is 1 if it ends in success, and otherwise 0."""
-
-    def step(self, action: Any) -> Any:
-        obs, _, terminated, truncated, info = self.env.step(action)
-        paid = (terminated or truncated) and info["is_success"]
-        return obs, float(paid), terminated, truncated, info
+    def score(self, episodes: list[Episode]) -> float:
+        return float(PLAYED[self.measure](episodes).mean())
 
 
 def train(task: PeerTask, seed: int) -> dict[str, Any]:
@@ -73,16 +66,16 @@ def train(task: PeerTask, seed: int) -> dict[str, Any]:
         return evaluator.play(choose, seeds)
 
     evaluations, best_score, best_weights = [], -math.inf, {}
-    with closing(Evaluator(task.judged_env)) as evaluator:
+    with closing(Evaluator(partial(gymnasium.make, task.env))) as evaluator:
         for step in range(task.every, task.steps + 1, task.every):
             model.learn(task.every, reset_num_timesteps=False)
-            score = float(returns_of(play(fresh_seeds(task.episodes, seed, step))).mean())
+            score = task.score(play(fresh_seeds(task.episodes, seed, step)))
             evaluations.append((step, score))
             if score >= best_score:
                 best_score, best_weights = score, deepcopy(model.actor.state_dict())
         model.actor.load_state_dict(best_weights)
-        reached = task.level is not None and best_score >= task.level
-        confirmed = reached and fresh_return(play, task.level, seed) >= task.level
+        fresh = fresh_episodes(play, task.level, seed, PLAYED[task.measure])
+    confirmed = task.level is not None and task.score(fresh) >= task.level
     summary = curve_summary(evaluations, task.level, confirmed)
     return summary | {"evaluations": evaluations, "seconds": time.process_time() - start}
 

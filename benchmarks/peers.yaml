@@ -7,7 +7,7 @@ reacher: {env: Reacher-v5, level: -4.5, seeds: 1, steps: 25000, every: 1000, epi
 # rl-zoo's later TQC for these, of three layers of 512 and batches of 2,048, needs a GPU.
 fetch_push: &fetch
   env: gymnasium_robotics:FetchPush-v4
-  measure: success_rate
+  measure: success
   level: 0.9
   seeds: 1
   steps: 10000

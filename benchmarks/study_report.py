@@ -11,6 +11,7 @@ import numpy as np
 from benchmarks.study_tasks import BASELINE, Task, run_folder
 from symtorch.experiment.reports.output import figure, print_table, say, write_csv
 from symtorch.experiment.runs.folder import RunFolder
+from symtorch.experiment.runs.history import judged_curve
 from symtorch.experiment.studies.statistics import (
     Estimate,
     curve_speed_up,
@@ -33,7 +34,7 @@ class Side:
         self.seeds, self.budget = len(seeds), min(each["env_steps"] for each in seeds)
         self.order = summaries[0]["symmetry_order"]
         self.steps = np.array([each["steps_to_solve"] or math.inf for each in seeds])
-        curves = [dict(each["evaluations"]) for each in seeds]
+        curves = [dict(judged_curve(each)) for each in seeds]
         self.evaluated_at = sorted(set.intersection(*map(set, curves)))
         self.scores = np.array([[each[step] for step in self.evaluated_at] for each in curves])
         self.seconds = np.mean([each["train_seconds"] for each in seeds])

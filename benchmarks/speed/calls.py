@@ -9,6 +9,7 @@ import shutil
 import subprocess
 import sys
 from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -25,6 +26,7 @@ from symtorch import graph, nn, tabular
 from symtorch.diagnose import Monitor
 from symtorch.experiment.reports.output import print_table
 from symtorch.experiment.runs.graph_task import edge_index_of
+from symtorch.experiment.runs.task import make_env
 from symtorch.graph.files import read_rewards
 from symtorch.integrations.gymnasium import MirrorEnv
 from symtorch.symmetry import rotation, scaling, translation
@@ -108,6 +110,15 @@ def networks(folder: Path, side: int, order: int, rows: int) -> Calls:
     yield "EquivariantMLP(), turns", lambda: nn.EquivariantMLP(turns, "action")
     yield "SymmetricNorm.update", lambda: norm.update(points)
     yield "SymmetricNorm", lambda: norm(points)
+    yield "EquivariantGRU(), turns", lambda: nn.EquivariantGRU(turns, "obs", 4 * order, 2)
+    gru, sequences = nn.EquivariantGRU(turns, "obs", 4 * order, 2), points.view(25, -1, 30)
+    yield "its forward and backward, 25 steps", lambda: gru(sequences)[0].sum().backward()
+    yield "its step, one row", torch.no_grad()(lambda: gru(points[None, :1]))
+    yield "the same, exported", torch.no_grad()(partial(gru.export(), points[None, :1]))
+    servers = gymnasium.make("symtorch/Dispatch-v0", servers=side * side)
+    orders = symtorch.known_symmetry(servers)
+    sets, queues = nn.SetNetwork(orders, "logits"), batch_of(orders, rows // 10)["obs"]
+    yield "SetNetwork, a tenth of the rows", lambda: sets(queues).sum().backward()
 
 
 def checks(folder: Path, size: int, steps: int) -> Calls:
@@ -127,20 +138,69 @@ def checks(folder: Path, size: int, steps: int) -> Calls:
     yield "Monitor.check", lambda: Monitor(mirror).check(recorded)
 
 
-def agents(folder: Path, size: int, seeds: int, rows: int) -> Calls:
+def dqn(folder: Path, size: int, seeds: int, rows: int) -> Calls:
     env = gymnasium.make("symtorch/GridGoal-v0", size=size)
-    square = symtorch.known_symmetry(env)
-    yield "DQN()", lambda: symtorch.DQN(env, square, seeds=range(seeds), buffer_size=5000)
-    agent = symtorch.DQN(env, square, seeds=range(seeds), buffer_size=5000, warmup=0)
-    yield "learn, 200 steps", lambda: agent.learn(200)
-    yield "evaluate", agent.evaluate
+    return _learner(symtorch.DQN, env, folder, seeds, rows)
+
+
+def sac(folder: Path, task: str, seeds: int, rows: int) -> Calls:
+    return _learner(symtorch.SAC, make_env(task), folder, seeds, rows)
+
+
+def goals(folder: Path, task: str, seeds: int, rows: int) -> Calls:
+    yield from sac(folder, task, seeds, rows)
+    group = symtorch.known_symmetry(make_env(task))
+    yield "Quotient()", lambda: symtorch.Quotient(group)
+    quotient, augment = symtorch.Quotient(group), symtorch.RandomAugment(group)
+    batch = batch_of(group, rows)
+    yield "its representatives", lambda: quotient(batch["obs"])
+    yield "RandomAugment", lambda: augment(batch)
+
+
+def _learner(kind: Any, env: Any, folder: Path, seeds: int, rows: int) -> Calls:
+    group = symtorch.known_symmetry(env)
+    make = partial(kind, env, group, seeds=range(seeds), buffer_size=5000, warmup=50)
+    yield f"{kind.__name__}()", make
+    agent = make()
+    agent.learn(50)
+    yield "learn, 50 steps", lambda: agent.learn(50)
+    yield "evaluate, 2 episodes", lambda: agent.evaluate(2)
     yield "state_dict and back", lambda: agent.load_state_dict(agent.state_dict())
     yield "policy()", agent.policy
-    policy, obs = agent.policy(), torch.rand(rows, 2, size, size)
+    policy, obs = agent.policy(), batch_of(group, rows)["obs"]
     yield "the policy's actions", lambda: policy(obs)
     yield "save_policy", lambda: symtorch.save_policy(policy, folder / "policy.pt")
     yield "load_policy", lambda: symtorch.load_policy(folder / "policy.pt")
     yield "export_policy", lambda: symtorch.export_policy(policy, folder / "policy.pt2")
+
+
+def robots(folder: Path, pairs: int, links: int) -> Calls:
+    from symtorch import robot
+
+    (path := folder / "centipede.xml").write_text(centipede(pairs, links))
+    yield "load_model", lambda: robot.load_model(path)
+    model = robot.load_model(path)
+    yield "find_mirrors", lambda: robot.find_mirrors(model)
+    mirrors = robot.find_mirrors(model)
+    yield "describe", lambda: robot.describe(mirrors[:1])
+    yield "symtorch robot", command(folder, "robot centipede.xml")
+    path.write_text(path.read_text().replace('axis="0 1 0"', 'axis="1 0 0"', 1))
+    lame = robot.load_model(path)
+    yield "find_mirrors, with none", lambda: robot.find_mirrors(lame)
+    yield "nearest_mirror", lambda: robot.nearest_mirror(lame)
+
+
+def centipede(pairs: int, links: int) -> str:
+    """The MJCF of a trunk with pairs of legs."""
+
+    def leg(x: float, side: int) -> str:
+        rest = '<joint axis="0 1 0" range="-30 60"/><geom size=".02"/>'
+        link = f'<body pos=".01 {side * 0.05} -.05">{rest}'
+        return f'<body pos="{x} 0 0">{link * links}{"</body>" * (links + 1)}'
+
+    legs = "".join(leg(0.2 * place, side) for place in range(pairs) for side in (1, -1))
+    trunk = f'<body pos="0 0 1"><freejoint/><geom size=".05"/>{legs}</body>'
+    return f"<mujoco><worldbody>{trunk}</worldbody></mujoco>"
 
 
 def tables(folder: Path, points: int, side: int, steps: int) -> Calls:
@@ -208,17 +268,18 @@ def graphs(folder: Path, nodes: int, learned_nodes: int) -> Calls:
     yield "its to_dense", learned.to_dense
 
 
+def command(folder: Path, line: str) -> Callable[[], object]:
+    def call() -> None:
+        if "out=" in line:
+            shutil.rmtree(folder / line.partition("out=")[2], ignore_errors=True)
+        words = [sys.executable, "-m", "symtorch", *line.split()]
+        done = subprocess.run(words, cwd=folder, capture_output=True, text=True)
+        assert done.returncode in (0, 3), done.stderr
+
+    return call
+
+
 def commands(folder: Path, steps: int, seeds: int, nodes: int) -> Calls:
-    def command(line: str) -> Callable[[], object]:
-        def call() -> None:
-            if "out=" in line:
-                shutil.rmtree(folder / line.partition("out=")[2], ignore_errors=True)
-            words = [sys.executable, "-m", "symtorch", *line.split()]
-            done = subprocess.run(words, cwd=folder, capture_output=True, text=True)
-            assert done.returncode in (0, 3), done.stderr
-
-        return call
-
     network = nx.dual_barabasi_albert_graph(nodes, 1, 2, 0.8, seed=0)
     nx.write_edgelist(network, folder / "edges.txt", data=False)
     (folder / "goal.txt").write_text("0 1\n")
@@ -234,17 +295,20 @@ def commands(folder: Path, steps: int, seeds: int, nodes: int) -> Calls:
         "discover": f"discover symtorch/PaperCartPole-v0 --steps {5 * steps}",
         "graph": "graph edges.txt --rewards goal.txt --out=graph",
     }
-    yield from ((name, command(line)) for name, line in lines.items())
+    yield from ((name, command(folder, line)) for name, line in lines.items())
 
 
-AREAS: dict[Callable[..., Calls], dict[str, tuple[int, int]]] = {
+AREAS: dict[Callable[..., Calls], dict[str, tuple[Any, Any]]] = {
     symmetries: {"side": (3, 19), "order": (12, 720), "rows": (50, 5000), "states": (4, 24)},
     networks: {"side": (3, 19), "order": (6, 72), "rows": (50, 5000)},
     checks: {"size": (4, 12), "steps": (5000, 200_000)},
-    agents: {"size": (4, 20), "seeds": (1, 12), "rows": (1, 5000)},
+    dqn: {"size": (4, 20), "seeds": (1, 12), "rows": (1, 5000)},
+    sac: {"task": ("InvertedPendulum-v5", "Humanoid-v5"), "seeds": (1, 4), "rows": (1, 5000)},
+    goals: {"task": ("PointMaze_Open-v3", "FetchSlide-v4"), "seeds": (1, 4), "rows": (1, 5000)},
+    robots: {"pairs": (2, 25), "links": (2, 5)},
     tables: {"points": (5, 31), "side": (6, 150), "steps": (1000, 100_000)},
     graphs: {"nodes": (300, 150_000), "learned_nodes": (60, 3000)},
-    commands: {"steps": (1000, 10_000), "seeds": (1, 6), "nodes": (300, 150_000)},
+    commands: {"steps": (1000, 10_000), "seeds": (1, 2), "nodes": (300, 150_000)},
 }
 
 

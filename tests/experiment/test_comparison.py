@@ -125,3 +125,11 @@ def test_runs_with_no_threshold_or_no_return_are_compared_by_what_they_have(tmp_
 def test_text_that_a_spreadsheet_would_run_stays_text(tmp_path):
     write_csv(tmp_path / "t.csv", [{"name": "=1+1", "value": -2.5}])
     assert (tmp_path / "t.csv").read_text().splitlines() == ["name,value", "'=1+1,-2.5"]
+
+
+def test_runs_that_are_judged_by_success_show_their_success_rates(tmp_path):
+    judged = {"measure": "success", "success_rates": [[500, 0.25]]}
+    run = finished_run(tmp_path / "a", "none", [None], "eval.measure=success", **judged)
+    assert main(["compare", run, "--out", str(tmp_path)]) == 0
+    (point,) = csv.DictReader((tmp_path / "curves.csv").read_text().splitlines())
+    assert float(point["iqm"]) == 0.25

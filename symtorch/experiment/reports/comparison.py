@@ -11,6 +11,7 @@ import numpy as np
 from symtorch.experiment.reports.output import figure, print_table, say, write_csv
 from symtorch.experiment.runs.config import FREE_KEYS, dotted, stored_config
 from symtorch.experiment.runs.folder import RunFolder, with_todays_keys
+from symtorch.experiment.runs.history import judged_curve
 from symtorch.experiment.studies.statistics import (
     Estimate,
     bootstrap,
@@ -186,7 +187,7 @@ def _shown(result: _Result) -> dict[str, Any]:
 
 
 def _curve(run: _Run) -> dict[int, Estimate]:
-    by_seed = [dict(each["evaluations"]) for each in run.seeds]
+    by_seed = [dict(judged_curve(each)) for each in run.seeds]
     steps = sorted(set.intersection(*map(set, by_seed)))
     steps = steps[::-1][:: max(1, len(steps) // POINTS_PER_CURVE)][::-1]
     return {step: bootstrap(interquartile_mean, [each[step] for each in by_seed]) for step in steps}

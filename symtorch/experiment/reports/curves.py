@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from symtorch.experiment.reports.output import figure
+from symtorch.experiment.runs.history import judged_curve
 
 MOST_SEEDS_NAMED = 8
 
@@ -20,7 +21,7 @@ def draw_learning_curves(
     with figure(path, 6.4, 3.6) as drawing:
         panel, many = drawing.subplots(), len(seeds) > MOST_SEEDS_NAMED
         for seed in seeds:
-            points = seed["evaluations"] if greedy else seed.get("training_returns", ())
+            points = judged_curve(seed) if greedy else seed.get("training_returns", ())
             steps, scores = np.reshape(points, (-1, 2)).T
             style = (
                 {"color": "tab:blue", "alpha": 0.3} if many else {"label": f"seed {seed['seed']}"}
