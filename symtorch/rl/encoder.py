@@ -48,7 +48,9 @@ class Encoder(Scaler):
         tied_by_user = all(isinstance(each, EquivariantMLP | SetNetwork) for each in own)
         quotient = None
         if symmetry is not None and method == "quotient":
-            quotient = quotient_for(symmetry, any(each is not None for each in own))
+            quotient = quotient_for(
+                symmetry, any(each is not None for each in own), settings.quotient_views
+            )
             symmetry, spaces = quotient.remaining, Spaces.of(quotient)
         no_group = FiniteSymmetry(spaces)
         group = symmetry if symmetry and (method != "none" or tied_by_user) else no_group

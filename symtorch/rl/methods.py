@@ -35,13 +35,13 @@ def choose_method(method: str | None, symmetry: Symmetry | None, own_network: bo
     return method
 
 
-def quotient_for(symmetry: Symmetry, own_network: bool) -> Quotient:
+def quotient_for(symmetry: Symmetry, own_network: bool, most_views: int) -> Quotient:
     """Fold the largest part of the group away, and leave the network what it uses better."""
     symmetry = symmetry.widest
     finite, infinite = symmetry.finite_part, symmetry.order is None
     assert finite is not None
     keep = {
-        "generators": finite.order <= LARGEST_AVERAGED and finite.order != symmetry.order,
+        "generators": finite.order <= most_views and finite.order != symmetry.order,
         "permutation": infinite and not own_network,
     }
     return Quotient(symmetry, keep=tuple(part for part, kept in keep.items() if kept))

@@ -26,7 +26,8 @@ AVERAGED_SHARE = 0.2
 ROWS_FOR_THE_GAP = 64
 # A saved policy needs these settings to be built again.
 SETTINGS_KEPT = {
-    *("architecture", "channel_axis", "pooling", "layer_norm", "dueling", "bins", "robust_inputs")
+    *("architecture", "channel_axis", "pooling", "layer_norm", "dueling", "bins", "robust_inputs"),
+    "quotient_views",
 }
 
 

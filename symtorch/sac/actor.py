@@ -13,6 +13,7 @@ from symtorch.nn.features import linear_part
 from symtorch.rl.accelerator import Accelerator
 from symtorch.rl.cnn import built_in_network
 from symtorch.rl.encoder import Encoder, set_network
+from symtorch.rl.episode import as_actions
 from symtorch.rl.networks import Nested, Network, own_copy
 from symtorch.rl.tensors import example_batch, to_device
 from symtorch.sac.actions import ActionScale, keeps_the_cube
@@ -97,6 +98,14 @@ class Actor(nn.Module):
         scale = self._other_sizes.find(shown, self._resized_scale) or self.scale
         action = scale.to_task(unit)
         return quotient.action_from_frame(frame, action) if quotient else action
+
+    def draw_one(self, obs: np.ndarray) -> Any:
+        """`act` with `explore`, for one observation, where there are `tables` and no quotient."""
+        assert self.accelerator is not None
+        unit = self.accelerator.draw(
+            self.head, self.encoder.flat(obs[None]), torch.randn(1, self.size)
+        )
+        return as_actions(self.scale.to_task(unit))[0]
 
     def _resized_scale(self, group: ComposedSymmetry, _: Any) -> ActionScale:
         return ActionScale(group.action_space, self.scale.device)

@@ -56,6 +56,8 @@ class SACLearner(ValueLearner):
         self.targets: Any = nn.ModuleList(each.copy for each in self.target_networks)
         for each in (self.actor, self.average, *self.critics, *self.targets):
             each.accelerate()
+        if self.encoder.tables and self.encoder.quotient is None:
+            self.explore_one = self.actor.draw_one
         start = torch.tensor(math.log(settings.temperature), device=self.device)
         self.register_buffer("log_temperature", start)
         self.target_entropy = settings.target_entropy * self.actor.size

@@ -39,7 +39,7 @@ def test_the_default_method_suits_the_group(declared, own_network, method):
 def test_reacher_is_folded_by_all_its_turns_and_keeps_the_mirror():
     listed = known_symmetry(gymnasium.make("Reacher-v5"))
     assert (listed.order, choose_method("auto", listed)) == (8, "quotient")
-    assert quotient_for(listed, own_network=False).remaining.order == 2
+    assert quotient_for(listed, own_network=False, most_views=8).remaining.order == 2
 
 
 def test_a_set_network_learns_ten_servers_in_400_steps_and_acts_on_a_hundred(tmp_path):

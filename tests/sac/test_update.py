@@ -95,6 +95,15 @@ def test_the_critic_is_invariant_and_the_actor_equivariant():
     torch.testing.assert_close(seen[1], symmetry.map_action_indexed(element, log_std))
 
 
+def test_one_observation_without_tensors_gets_the_same_action():
+    learner, obs = ready_to_update("equivariant", "cpu").learner, torch.randn(1, 3)
+    torch.manual_seed(0)
+    alone = learner.explore_one(obs[0].numpy())
+    torch.manual_seed(0)
+    with torch.no_grad():
+        np.testing.assert_allclose(alone, learner.explore(obs, None)[0], atol=1e-5)
+
+
 ENDS = st.sampled_from([(-1, 1), (0, 2), (-300, -299.5), (4, 4), (-np.inf, np.inf), (7, np.inf)])
 
 

@@ -1,5 +1,6 @@
 """Writing a policy as a program that runs without symtorch."""
 
+from functools import partial
 from importlib.util import find_spec
 from itertools import repeat
 from os import PathLike
@@ -16,6 +17,10 @@ from symtorch.rl.tensors import example_batch
 from symtorch.symmetry.spaces import join, leaves
 
 EXAMPLE_ROWS = 3
+# ONNX Runtime lacks these for float64, in which frames and actions may be worked out.
+ONLY_IN_FLOAT32 = [
+    getattr(torch.ops.aten, name).default for name in ("atan2", "asin", "acos", "tan")
+]
 
 
 def export_policy(policy: Policy, path: str | PathLike[str]) -> None:
@@ -44,7 +49,14 @@ def export_policy(policy: Policy, path: str | PathLike[str]) -> None:
 def _as_onnx(program: torch.export.ExportedProgram, inputs: list[str]) -> bytes:
     if find_spec("onnxscript") is None:
         raise ValueError('ONNX needs the extra: pip install ".[onnx]"')
+    program = program.run_decompositions({op: partial(_in_float32, op) for op in ONLY_IN_FLOAT32})
     model: Any = torch.onnx.export(
         program, input_names=inputs, output_names=["action"], verbose=False
     )
     return model.model_proto.SerializeToString()
+
+
+def _in_float32(op: Any, *arguments: torch.Tensor) -> Any:
+    if arguments[0].dtype != torch.float64:
+        return NotImplemented
+    return op(*(each.float() for each in arguments)).double()

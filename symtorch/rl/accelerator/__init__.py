@@ -35,6 +35,10 @@ class Accelerator:
         """The output that scores most, for the views of one observation."""
         return int(kernels.scores_of(*self.mlp, self.dueling, *head, x).argmax())
 
+    def draw(self, head: tuple[Any, ...], x: np.ndarray, noise: Tensor) -> Tensor:
+        """An actor's action in the cube, for the views of one observation."""
+        return torch.from_numpy(kernels.actions_of(*self.mlp, head, x, noise.numpy()))
+
     def descend(
         self, head: tuple[np.ndarray, ...], adam: Adam, inputs: Sequence[Tensor], *batches: Tensor
     ) -> tuple[Tensor, Tensor]:

@@ -41,6 +41,19 @@ def outputs_of(
 
 
 @jit(**FAST_MATH)
+def actions_of(
+    weights: np.ndarray,
+    sizes: np.ndarray,
+    layer_norm: bool,
+    head: tuple[Any, ...],
+    x: np.ndarray,
+    noise: np.ndarray,
+) -> np.ndarray:
+    outputs = forward(weights, sizes, layer_norm, x, workspace(sizes, len(x)))
+    return squash(np.dot(outputs.reshape(len(noise), -1), head[0]), noise, head[2])[0]
+
+
+@jit(**FAST_MATH)
 def scores_of(
     weights: np.ndarray,
     sizes: np.ndarray,
