@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, field_validator
 
 from symtorch.fields import keeps_rewards
+from symtorch.nn.sets import Pooling
 from symtorch.rl.methods import LARGEST_AVERAGED
 from symtorch.settings import AnyCase, PositiveShare, Settings, Share
 from symtorch.symmetry import Symmetry
@@ -57,7 +58,7 @@ class ValueSettings(LoopSettings):
     architecture: Annotated[Literal["auto", "mlp", "cnn"], AnyCase] = "auto"
     channel_axis: Annotated[Literal["auto", "first", "last", "shorter"], AnyCase] = "auto"
     hidden: Annotated[tuple[Width, ...], Field(max_length=32)] | None = None
-    pooling: Annotated[Literal["mean", "max", "attention"], AnyCase] = "mean"
+    pooling: Annotated[Pooling, AnyCase] = "mean"
     quotient_views: Annotated[int, Field(ge=1, le=LARGEST_AVERAGED)] = LARGEST_AVERAGED
     layer_norm: bool = True
     bins: int = 51
