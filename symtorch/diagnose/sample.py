@@ -14,6 +14,7 @@ from symtorch.symmetry import Spaces, Symmetry, SymmetryError
 from symtorch.symmetry.base import Element
 
 MIN_SEGMENTS = 96
+MAX_LANES = 256
 
 
 class Sample:
@@ -78,10 +79,18 @@ class Sample:
     def part(self, rows: np.ndarray | slice) -> "Sample":
         return Sample(self.spaces, take(self.transitions, rows))
 
-    def excerpt(self, rows: np.ndarray) -> "Sample":
-        """Some scattered rows in order, with the units, events and segments of the whole."""
+    def excerpt(self, rows: np.ndarray, lasting: np.ndarray) -> "Sample":
+        """Some scattered rows in order, with the units, events and segments of the whole.
+
+        Segments are joined where a run of `lasting` steps spans them: an object that rests on its
+        goal is paid at every step, and is still one piece of evidence.
+        """
+        lag = self.lanes
+        first = np.flatnonzero(self._continues(lag) & lasting[:-lag] & lasting[lag:])
+        opened, closed = (np.bincount(at, minlength=len(self)) for at in (first, first + lag))
+        cuts = (np.diff(self.segment) > 0) & (np.cumsum(opened - closed)[:-1] == 0)
         excerpt = Sample(self.spaces, take(self.transitions, rows), self)
-        excerpt.segment = np.unique(self.segment[rows], return_inverse=True)[1]
+        excerpt.segment = np.unique(np.append(0, cuts.cumsum())[rows], return_inverse=True)[1]
         return excerpt
 
     def require_finite(self) -> None:
@@ -137,8 +146,13 @@ class Sample:
     @cached_property
     def episode(self) -> np.ndarray:
         """Each row's episode: one ends where the next row does not start from its outcome."""
-        apart = (self.obs[1:] != self.effect[:-1, : self.width]).any(1)
-        return np.append(0, np.cumsum(apart | (self.effect[:-1, TERMINATED] != 0)))
+        return np.append(0, np.cumsum(~self._continues(1)))
+
+    @cached_property
+    def lanes(self) -> int:
+        """How many environments' rows are interleaved, as far as their observations tell."""
+        lags = range(1, min(MAX_LANES, len(self) // 2) + 1)
+        return next((lag for lag in lags if self._continues(lag, MAX_LANES).mean() > 0.5), 1)
 
     @cached_property
     def segment(self) -> np.ndarray:
@@ -148,3 +162,9 @@ class Sample:
         if self.episode[-1] < len(self) / 2:
             age -= np.searchsorted(self.episode, self.episode)
         return np.cumsum(age % max(1, len(self) // MIN_SEGMENTS) == 0) - 1
+
+    def _continues(self, lag: int, rows: int | None = None) -> np.ndarray:
+        """For each of the first rows, whether the one `lag` later starts from its outcome."""
+        later = self.obs[lag:][:rows]
+        outcome = self.effect[: len(later)]
+        return (later == outcome[:, : self.width]).all(1) & (outcome[:, TERMINATED] == 0)

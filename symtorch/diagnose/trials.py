@@ -3,11 +3,50 @@
 from typing import NamedTuple
 
 import torch
+from torch import Tensor
 
 from symtorch.diagnose.sample import Sample
-from symtorch.symmetry import Symmetry
+from symtorch.symmetry import FiniteSymmetry, Symmetry
+from symtorch.symmetry.composed.factors import Shift
+from symtorch.symmetry.composed.group import ComposedSymmetry
+from symtorch.symmetry.packing import Packing
+from symtorch.symmetry.quotient.frames import Origin
 
 MAX_TRIALS = 6
+WHOLE = "the whole group"
+
+
+class Homing:
+    """Shifts each image back to where its original was.
+
+    A mirror or a turn about zero can carry a scene on a table to where no data will ever lie.
+    Followed by this shift it is still an element of the group, and one that the data can judge.
+    """
+
+    def __init__(self, group: ComposedSymmetry, shifts: list[Shift]) -> None:
+        self.shifts = ComposedSymmetry(FiniteSymmetry(group), shifts)
+        self.shifts.relabel = group.relabel
+        self._packing = Packing(group.observation_space)
+        entries = self._packing.entries
+        named = group.frame.get("origin", entries[:0])
+        observed = [each.restricted(entries) for each in shifts]
+        self._origin = Origin(observed, named, group.links[entries])
+
+    @staticmethod
+    def of(symmetry: Symmetry) -> "Homing | None":
+        if not isinstance(symmetry, ComposedSymmetry):
+            return None
+        shifts = [each for each in symmetry.factors if isinstance(each, Shift)]
+        return Homing(symmetry, shifts) if 0 < len(shifts) < len(symmetry.parts()) else None
+
+    def __call__(self, real: Sample, image: Sample, scatter: bool) -> Sample:
+        """With `scatter`, they land a random shift away, so that the shifts are tested too."""
+        there, here = (
+            self._origin(self._packing.pack(each.transitions["obs"], torch.float64))[1]
+            for each in (image, real)
+        )
+        away = _drawn(self.shifts, len(real)) if scatter else 0
+        return image.mapped(self.shifts, there - here + away)
 
 
 class Trial(NamedTuple):
@@ -16,13 +55,12 @@ class Trial(NamedTuple):
     name: str
     group: Symmetry
     element: int | None = None
+    homing: Homing | None = None
 
     def image_of(self, real: Sample) -> Sample:
-        if self.element is not None:
-            return real.mapped(self.group, self.element)
-        # Rows that replay one cause lie side by side, and must share their element.
-        drawn = self.group.draw((-(-len(real) // 2),), torch.Generator().manual_seed(0))
-        return real.mapped(self.group, drawn.repeat_interleave(2, 0)[: len(real)])
+        element = _drawn(self.group, len(real)) if self.element is None else self.element
+        image = real.mapped(self.group, element)
+        return image if self.homing is None else self.homing(real, image, self.name == WHOLE)
 
 
 def trials(symmetry: Symmetry) -> list[Trial]:
@@ -30,7 +68,17 @@ def trials(symmetry: Symmetry) -> list[Trial]:
     alone = [each for name, part in symmetry.parts().items() for each in _alone(name, part)]
     if len(alone) + 1 == symmetry.order or [each.element for each in alone] == [None]:
         return alone
-    return [*alone[: MAX_TRIALS - 1], Trial("the whole group", symmetry)]
+    if homing := Homing.of(symmetry):  # The shifts go first, or another part would get their blame.
+        shifts = homing.shifts.parts()
+        others = [each._replace(homing=homing) for each in alone if each.name not in shifts]
+        alone = [each for each in alone if each.name in shifts] + others
+    return [*alone[: MAX_TRIALS - 1], Trial(WHOLE, symmetry, homing=homing)]
+
+
+def _drawn(group: Symmetry, rows: int) -> Tensor:
+    """Rows that replay one cause lie side by side, and must share their element."""
+    drawn = group.draw((-(-rows // 2),), torch.Generator().manual_seed(0))
+    return drawn.repeat_interleave(2, 0)[:rows]
 
 
 def _alone(name: str, part: Symmetry) -> list[Trial]:

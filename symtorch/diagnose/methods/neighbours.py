@@ -15,6 +15,7 @@ from symtorch.diagnose.sample import Sample
 
 MAX_RANK = 8
 MAX_USES = 2
+HELPFUL = 0.9
 BLOCK_ROWS = 4096
 ANCHORS_AT_ONCE = 128
 
@@ -34,6 +35,10 @@ class Neighbours:
         targets = self._targets(real)
         self._models = [
             Model(self._points[rows], targets[rows], features) for rows in reversed(self._halves)
+        ]
+        self._helps = [
+            _helps(model(self._points[rows]), targets[rows])
+            for rows, model in zip(self._halves, self._models, strict=True)
         ]
         self._residual = self._residuals(real, self._points)
 
@@ -71,9 +76,19 @@ class Neighbours:
 
     def _residuals(self, sample: Sample, points: Tensor) -> np.ndarray:
         residual = np.where(sample.effect_labels, sample.effect, sample.change)
-        for rows, model in zip(self._halves, self._models, strict=True):
-            residual[rows] -= model(points[rows]).numpy()
+        for rows, model, helps in zip(self._halves, self._models, self._helps, strict=True):
+            residual[rows] -= (model(points[rows]) * helps).numpy()
         return residual
+
+
+def _helps(predicted: Tensor, targets: Tensor) -> Tensor:
+    """Which effects a model predicts in episodes that it has not seen.
+
+    It fits the others by accident, as when the one episode that paid also turned a cube, and then
+    errs most at mapped rows.
+    """
+    left, whole = ((x - x.mean(0)).abs().mean(0) for x in (targets - predicted, targets))
+    return left < HELPFUL * whole
 
 
 def equally_far_triples(

@@ -42,7 +42,7 @@ class Outcomes:
             : OTHERS * min(anchors, max(32, 2 * len(chosen)))
         ]
         rows = np.sort(np.append(chosen, rest))
-        self.real = real = whole.excerpt(rows)
+        self.real = real = whole.excerpt(rows, has)
         self._sought = np.flatnonzero(np.isin(rows, chosen[:anchors]))
         self._embed, has = Embedding(real), has[rows]
         points = self._points(real)

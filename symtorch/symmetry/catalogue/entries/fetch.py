@@ -12,7 +12,7 @@ from symtorch.symmetry.catalogue.entry import Entry, declared
 X, Y = 0, 1
 GOALS = ("achieved_goal", "desired_goal")
 # Shifts are drawn within this many metres, which keeps the scene on the table.
-SHIFT_LIMIT = 0.05
+SHIFT_LIMIT = 0.1
 
 
 class Scene:
