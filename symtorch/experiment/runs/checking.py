@@ -35,26 +35,35 @@ def check_at_the_start(config: TaskConfig, symmetry: Symmetry) -> Report:
 
 def check_if_due(symmetry: Symmetry, replay: Replay, history: History, last: bool) -> Report | None:
     """Test at each doubling of the steps, at the end, and when a far larger reward appears."""
-    if len(replay) < FEWEST_ROWS:
-        return None
-    rewards = replay.columns["reward"][replay.newest(MOST_ROWS)]
-    low, high = history.checked_rewards or (-float("inf"), float("inf"))
-    least, greatest, span = float(rewards.min()), float(rewards.max()), high - low
-    if not (
-        last or replay.added >= history.next_check or least < low - span or greatest > high + span
-    ):
+    due = last or replay.added >= history.next_check
+    if len(replay) < FEWEST_ROWS or not (due or _far_larger_reward(replay, history)):
         return None
     rows = min(MOST_ROWS, MOST_BYTES // replay.observation_bytes)
     report = Monitor(symmetry).check(replay.recent(rows))
     history.check = outcome(report)
-    if history.checked_rewards:
-        least, greatest = min(least, low), max(greatest, high)
-    history.checked_rewards = least, greatest
+    seen = *_reward_range(replay, MOST_ROWS), *(history.checked_rewards or ())
+    history.checked_rewards = min(seen), max(seen)
     while history.next_check <= replay.added:
         history.next_check *= 2
     if report.verdict == "fails":
         history.next_check = replay.added  # Left due, so that resuming tests it before it trains.
     return report
+
+
+def _far_larger_reward(replay: Replay, history: History) -> bool:
+    """This is asked after every log, so only the steps since the one before are new."""
+    if history.checked_rewards is None:
+        return False
+    logged, (low, high) = history.scalars, history.checked_rewards
+    now = logged[-1][0]
+    before = next((step for step, _ in reversed(logged) if step < now), 0)
+    least, greatest = _reward_range(replay, min(now - before, MOST_ROWS))
+    return max(low - least, greatest - high) > high - low
+
+
+def _reward_range(replay: Replay, rows: int) -> tuple[float, float]:
+    rewards = replay.columns["reward"][replay.newest(rows)]
+    return float(rewards.min()), float(rewards.max())
 
 
 def scalars_of(report: Report) -> dict[str, float]:
