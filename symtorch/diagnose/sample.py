@@ -14,6 +14,8 @@ from symtorch.symmetry import Spaces, Symmetry, SymmetryError
 from symtorch.symmetry.base import Element
 
 MIN_SEGMENTS = 96
+# Shorter pieces of one episode are too much alike to count as independent.
+SHORTEST_CUT = 20
 MAX_LANES = 256
 
 
@@ -161,7 +163,7 @@ class Sample:
         # Rows from a vector of environments are interleaved; then only time separates them.
         if self.episode[-1] < len(self) / 2:
             age -= np.searchsorted(self.episode, self.episode)
-        return np.cumsum(age % max(1, len(self) // MIN_SEGMENTS) == 0) - 1
+        return np.cumsum(age % max(SHORTEST_CUT, len(self) // MIN_SEGMENTS) == 0) - 1
 
     def _continues(self, lag: int, rows: int | None = None) -> np.ndarray:
         """For each of the first rows, whether the one `lag` later starts from its outcome."""

@@ -1,16 +1,17 @@
 """The elements to test, so as to vouch for a whole group and to name the part that is wrong."""
 
+from contextlib import suppress
 from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
 from symtorch.diagnose.sample import Sample
-from symtorch.symmetry import FiniteSymmetry, Symmetry
+from symtorch.symmetry import FiniteSymmetry, Symmetry, SymmetryError
 from symtorch.symmetry.composed.factors import Shift
 from symtorch.symmetry.composed.group import ComposedSymmetry
 from symtorch.symmetry.packing import Packing
-from symtorch.symmetry.quotient.frames import Origin
+from symtorch.symmetry.quotient.frames import Frames, Origin
 
 MAX_TRIALS = 6
 WHOLE = "the whole group"
@@ -23,21 +24,20 @@ class Homing:
     Followed by this shift it is still an element of the group, and one that the data can judge.
     """
 
-    def __init__(self, group: ComposedSymmetry, shifts: list[Shift]) -> None:
+    def __init__(self, group: ComposedSymmetry, origin: Origin, packing: Packing) -> None:
+        shifts = [each for each in group.factors if isinstance(each, Shift)]
         self.shifts = ComposedSymmetry(FiniteSymmetry(group), shifts)
         self.shifts.relabel = group.relabel
-        self._packing = Packing(group.observation_space)
-        entries = self._packing.entries
-        named = group.frame.get("origin", entries[:0])
-        observed = [each.restricted(entries) for each in shifts]
-        self._origin = Origin(observed, named, group.links[entries])
+        self._origin, self._packing = origin, packing
 
     @staticmethod
     def of(symmetry: Symmetry) -> "Homing | None":
-        if not isinstance(symmetry, ComposedSymmetry):
-            return None
-        shifts = [each for each in symmetry.factors if isinstance(each, Shift)]
-        return Homing(symmetry, shifts) if 0 < len(shifts) < len(symmetry.parts()) else None
+        """None unless the group has shifts, and a frame that tells where a scene is."""
+        if isinstance(symmetry, ComposedSymmetry):
+            with suppress(SymmetryError):
+                frames = Frames(symmetry, with_finite=False)
+                return frames.origin and Homing(symmetry, frames.origin, frames.packing)
+        return None
 
     def __call__(self, real: Sample, image: Sample, scatter: bool) -> Sample:
         """With `scatter`, they land a random shift away, so that the shifts are tested too."""
@@ -65,6 +65,7 @@ class Trial(NamedTuple):
 
 def trials(symmetry: Symmetry) -> list[Trial]:
     """Each generator and each other part alone, and then all together, since errors compound."""
+    symmetry = symmetry.widest
     alone = [each for name, part in symmetry.parts().items() for each in _alone(name, part)]
     if len(alone) + 1 == symmetry.order or [each.element for each in alone] == [None]:
         return alone

@@ -82,6 +82,20 @@ def test_training_checks_a_group_that_is_never_listed():
     assert Monitor(load_symmetry(actions_stay, Tanks())).check(played).verdict == "fails"
 
 
+def test_a_mirror_is_judged_where_the_scene_is_however_far_that_is_from_zero():
+    class FarAway(Chase):
+        def observe(self):
+            return super().observe() + 30
+
+    played = record(FarAway(), 2000)
+    mirror, shifts = PLANE["generators"][0], PLANE["translation"]
+    true, wrong = (
+        Monitor(load_symmetry({"generators": [each], "translation": shifts}, Chase())).check(played)
+        for each in (mirror, mirror | {"action": {}})
+    )
+    assert (true.verdict, wrong.verdict, wrong.part) == ("holds", "fails", "generators[0]")
+
+
 def test_errors_that_each_generator_hides_add_up_in_the_group():
     class Ramp(Tanks):
         def advance(self, action, rng):

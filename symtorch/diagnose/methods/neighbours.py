@@ -15,7 +15,8 @@ from symtorch.diagnose.sample import Sample
 
 MAX_RANK = 8
 MAX_USES = 2
-HELPFUL = 0.9
+# A model that leaves more than this share of an effect's variance is not used for it.
+UNEXPLAINED = 0.9
 BLOCK_ROWS = 4096
 ANCHORS_AT_ONCE = 128
 
@@ -87,8 +88,7 @@ def _helps(predicted: Tensor, targets: Tensor) -> Tensor:
     It fits the others by accident, as when the one episode that paid also turned a cube, and then
     errs most at mapped rows.
     """
-    left, whole = ((x - x.mean(0)).abs().mean(0) for x in (targets - predicted, targets))
-    return left < HELPFUL * whole
+    return (targets - predicted).var(0, correction=0) < UNEXPLAINED * targets.var(0, correction=0)
 
 
 def equally_far_triples(

@@ -16,7 +16,7 @@ from symtorch.symmetry.catalogue.entry import NoKnownSymmetry
 from symtorch.symmetry.composed.affine import entry_name
 from symtorch.symmetry.composed.group import as_composed
 from symtorch.symmetry.finite import JointMap
-from symtorch.symmetry.maps import LeafMap, SignedPermutation
+from symtorch.symmetry.maps import LeafMap, Matrix, SignedPermutation
 from symtorch.symmetry.spaces import Spaces, bounds, leaves
 
 # Takes the wrapper, the space inside it, and one generator's maps of that space's leaves.
@@ -164,9 +164,11 @@ def _image(wrapper: Any, space: Any, parts: Sequence[LeafMap]) -> Sequence[LeafM
     return [parts[list(leaves(space)).index("obs.image")]]
 
 
-def _drop(wrapper: Any, space: Any, parts: Sequence[Any]) -> Sequence[LeafMap]:
+def _drop(wrapper: Any, space: Any, parts: Sequence[LeafMap]) -> Sequence[LeafMap]:
     return [
-        SignedPermutation((kept.cumsum() - 1)[x.source[kept]], x.sign[kept], x.offset[kept])
+        Matrix(x.matrix[kept][:, kept], x.offset[kept])
+        if isinstance(x, Matrix)
+        else SignedPermutation((kept.cumsum() - 1)[x.source[kept]], x.sign[kept], x.offset[kept])
         for x, kept in zip(parts, _kept(wrapper, space), strict=True)
     ]
 

@@ -55,7 +55,10 @@ class Kernel:
         given = (x if x.dtype in (torch.float32, torch.float64) else x.double()).numpy()
         xs = np.array(given, np.float64, order="C").reshape(-1, given.shape[-1])
         xs, found = self._shift_and_turn(xs) if self._side is None else self._best_side(xs)
-        for direction, angles in zip(self._frames.directions[::-1], found[::-1], strict=False):
+        directions = self._frames.directions
+        for direction, angles in zip(
+            directions, found[len(found) - len(directions) :], strict=True
+        ):
             if len(direction.eulers):
                 _turn_upright(xs, angles, direction.eulers, direction.bodies)
         if self._sorts:
@@ -80,7 +83,7 @@ class Kernel:
         ordered = images.copy() if self._frames.orders else images
         for each in self._frames.orders:
             _sort(ordered, each)
-        sides, rows = _highest(ordered @ self._side.weights, len(self._flips[0]))
+        sides, rows = _highest(ordered, self._side.weights, len(self._flips[0]))
         return images.take(rows, 0), [sides, *(each.take(rows, 0) for each in found)]
 
 
@@ -110,9 +113,12 @@ def _images(xs: np.ndarray, source: np.ndarray, sign: np.ndarray, offset: np.nda
 
 
 @jit
-def _highest(scores: np.ndarray, sides: int) -> tuple[np.ndarray, np.ndarray]:
-    """The first best of each `sides` scores: its place among them, and among all."""
-    count = len(scores) // sides
+def _highest(images: np.ndarray, weights: np.ndarray, sides: int) -> tuple[np.ndarray, np.ndarray]:
+    """The first with the best score of each `sides` images: its place among them, and among all."""
+    count, scores = len(images) // sides, np.zeros(len(images))
+    for entry in range(len(weights)):
+        for each in range(len(images)):
+            scores[each] += images[each, entry] * weights[entry]
     found, rows = np.empty((count, 1)), np.empty(count, np.int64)
     for at in range(count):
         best, largest, row = -np.inf, 0.0, at * sides

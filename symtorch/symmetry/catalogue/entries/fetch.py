@@ -50,16 +50,16 @@ class Scene:
 
 def reach(env: Any) -> Symmetry:
     """The frame is centred on the gripper, with the goal on the x axis."""
-    return _whole_plane(env, body=None, side=[6], tolerance=0.5)
+    return _whole_plane(env, body=None, side=[6])
 
 
 def push(env: Any) -> Symmetry:
     """The frame is centred on the cube, with the goal on the x axis and the gripper at y >= 0."""
-    return _whole_plane(env, body="cube", side=[1], tolerance=0.5)
+    return _whole_plane(env, body="cube", side=[1])
 
 
 def slide(env: Any) -> Symmetry:
-    return _whole_plane(env, body="cylinder", side=[1], tolerance=0.5)
+    return _whole_plane(env, body="cylinder", side=[1])
 
 
 def pick_and_place(env: Any) -> Symmetry:
@@ -69,12 +69,12 @@ def pick_and_place(env: Any) -> Symmetry:
         "generators": [scene.mirror(Y), scene.mirror(X)],
         "translation": [scene.shift(X), scene.shift(Y)],
         "frame": {"origin": {"achieved_goal": [X, Y]}, "side": {"observation": [X, Y]}},
-        "tolerance": 0.5,
+        "tolerance": 0.2,
     }
     return declared(env, declaration)
 
 
-def _whole_plane(env: Any, body: str | None, side: list[int], tolerance: float) -> Symmetry:
+def _whole_plane(env: Any, body: str | None, side: list[int]) -> Symmetry:
     scene = Scene(has_object=body is not None)
     declaration = {
         "generators": [scene.mirror(Y)],
@@ -86,7 +86,7 @@ def _whole_plane(env: Any, body: str | None, side: list[int], tolerance: float) 
             "direction": {"desired_goal": [X, Y], "observation": [X, Y]},
             "side": {"observation": side},
         },
-        "tolerance": tolerance,
+        "tolerance": 0.6,
     }
     return declared(env, declaration)
 
