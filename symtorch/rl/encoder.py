@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import torch
@@ -62,10 +62,10 @@ class Encoder(Scaler):
         standardise, robust = settings.scale_inputs and safe, settings.robust_inputs
         super().__init__(group, standardise, robust, sets or tied_by_user, device)
         self.spaces, self.quotient, self.needs_set_network = spaces, quotient, sets
-        self.averaged: Any = group if ties and not sets else no_group
+        self.averaged = cast(FiniteSymmetry, group if ties and not sets else no_group)
         elements = torch.arange(self.averaged.order, device=device)[None]
         self.register_buffer("elements", elements, persistent=False)
-        self.tables: tuple[Any, ...] | None = None
+        self.tables: Any = None
 
     def accelerate(self) -> None:
         """Use compiled code where there is some, for an MLP, which takes flat inputs."""

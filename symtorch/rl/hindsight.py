@@ -38,7 +38,8 @@ class Hindsight:
             space[ACHIEVED], 2 * max(space[ACHIEVED].shape, default=1) + 1
         ).numpy()
         self.reward = _on_rows(_method(env, "compute_reward"), goals)
-        self.ends, self.ends_at_goal = self._pays_as_at_goal, False
+        self.ends: OfGoals = self._pays_as_at_goal
+        self.ends_at_goal = False
         if ends := _method(env, "compute_terminated", goals[0]):
             self.ends, self.ends_at_goal = _on_rows(ends, goals), bool(ends(goals[0], goals[0], {}))
 

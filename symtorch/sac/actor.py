@@ -77,13 +77,14 @@ class Actor(nn.Module):
             self.encoder.accelerate()
             self.head = self.pool.numpy(), self.to_views.numpy(), LOG_STD_BOUNDS
 
-    def gaussian(self, inputs: Sequence[Tensor]) -> Sequence[Tensor]:
+    def gaussian(self, inputs: Sequence[Tensor]) -> tuple[Tensor, Tensor]:
         """μ and log σ, each `(rows, size)`."""
         compiled = None if is_compiling() or torch.is_grad_enabled() else self.accelerator
         outputs = compiled.outputs(inputs) if compiled else self.network(inputs).flatten(1)
         if self.averages:
             outputs = outputs.reshape(-1, len(self.pool)) @ self.pool
-        return outputs.chunk(2, 1)
+        mean, log_std = outputs.chunk(2, 1)
+        return mean, log_std
 
     def views_of(self, unit: Tensor) -> Tensor:
         """Actions `(rows, size)` in the cube as `(rows * views, size)`, beside the encoder's."""
@@ -91,13 +92,10 @@ class Actor(nn.Module):
 
     def act(self, obs: Any, mask: Tensor | None = None, explore: bool = False) -> Tensor:
         """The task's action tanh μ, or one that is drawn."""
-        quotient = self.encoder.quotient and self.encoder.quotient.for_obs(obs)
-        shown, frame = quotient(obs) if quotient else (obs, None)
-        mean, log_std = self.gaussian(self.encoder(shown))
-        unit = (draw(mean, log_std, torch.randn_like(mean)) if explore else mean).tanh()
-        scale = self._other_sizes.find(shown, self._resized_scale) or self.scale
-        action = scale.to_task(unit)
-        return quotient.action_from_frame(frame, action) if quotient else action
+        if self.encoder.quotient is None:
+            return self._act_at(obs, explore)
+        shown, frame = (quotient := self.encoder.quotient.for_obs(obs))(obs)
+        return quotient.action_from_frame(frame, self._act_at(shown, explore))
 
     def draw_one(self, obs: np.ndarray) -> Any:
         """`act` with `explore`, for one observation, where there are `tables` and no quotient."""
@@ -106,6 +104,11 @@ class Actor(nn.Module):
             self.head, self.encoder.flat(obs[None]), torch.randn(1, self.size)
         )
         return as_actions(self.scale.to_task(unit))[0]
+
+    def _act_at(self, shown: Any, explore: bool) -> Tensor:
+        mean, log_std = self.gaussian(self.encoder(shown))
+        unit = (draw(mean, log_std, torch.randn_like(mean)) if explore else mean).tanh()
+        return (self._other_sizes.find(shown, self._resized_scale) or self.scale).to_task(unit)
 
     def _resized_scale(self, group: ComposedSymmetry, _: Any) -> ActionScale:
         return ActionScale(group.action_space, self.scale.device)

@@ -113,7 +113,8 @@ class SACLearner(ValueLearner):
         if actor.accelerator and self.critics[0].accelerator:
             judges = self.critics, self.settings.critic_value == "min", temperature
             gaussians = actor.accelerator.ascend(actor.head, self.adam, inputs, noise, *judges)
-            log_probs = squashed_sample(*gaussians.chunk(2, -1), noise)[1]
+            mean, log_std = gaussians.chunk(2, -1)
+            log_probs = squashed_sample(mean, log_std, noise)[1]
         else:
             by_update = zip(*(each.chunk(len(noise)) for each in inputs), strict=True)
             actor.network.train()

@@ -22,7 +22,9 @@ def test_the_policy_and_its_values_are_those_of_the_riccati_equation():
     mirror = load_symmetry(
         {"generators": [{"obs": {"negate": "all"}, "action": {"negate": "all"}}]}, env
     )
-    agent = SAC(env, mirror, gamma=gamma, n_step=1, target_entropy=-0.5, critic_value="mean", **SMALL)
+    agent = SAC(
+        env, mirror, gamma=gamma, n_step=1, target_entropy=-0.5, critic_value="mean", **SMALL
+    )
     agent.learn(4000)
     x = np.random.default_rng(0).uniform(-0.8, 0.8, (200, 2))
     actions, learner = agent.policy()(x), agent.agents[0].learner
