@@ -195,7 +195,8 @@ class Evidence:
             )
             yield Finding("inconclusive", 0.0, "reward", doubt=doubt)
         if not comparison.identical and self._ties is not None:
-            loosened = self._ties.loosened(comparison.mapped) * blurred
+            allowed = 0 if standard.strict else standard.tolerance
+            loosened = (self._ties.loosened(comparison.mapped) - allowed) * blurred
             if loosened.max() > 0:
                 name = real.name(int(loosened.argmax()))
                 doubt = f"the map breaks the ties between {name} and the other entries of a step"

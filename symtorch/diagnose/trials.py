@@ -4,24 +4,23 @@ from contextlib import suppress
 from typing import NamedTuple
 
 import torch
-from torch import Tensor
 
 from symtorch.diagnose.sample import Sample
 from symtorch.symmetry import FiniteSymmetry, Symmetry, SymmetryError
+from symtorch.symmetry.base import Element
 from symtorch.symmetry.composed.factors import Shift
 from symtorch.symmetry.composed.group import ComposedSymmetry
 from symtorch.symmetry.packing import Packing
 from symtorch.symmetry.quotient.frames import Frames, Origin
 
 MAX_TRIALS = 6
-WHOLE = "the whole group"
 
 
-class Homing:
-    """Shifts each image back to where its original was.
+class Middle:
+    """Shifts the middle of some data to zero before a map, and back after it.
 
-    A mirror or a turn about zero can carry a scene on a table to where no data will ever lie.
-    Followed by this shift it is still an element of the group, and one that the data can judge.
+    A mirror or a turn about zero can carry a scene on a table to where no data will ever lie. About
+    the middle it is still an element of the group, and one that the data can judge.
     """
 
     def __init__(self, group: ComposedSymmetry, origin: Origin, packing: Packing) -> None:
@@ -31,22 +30,21 @@ class Homing:
         self._origin, self._packing = origin, packing
 
     @staticmethod
-    def of(symmetry: Symmetry) -> "Homing | None":
+    def of(symmetry: Symmetry) -> "Middle | None":
         """None unless the group has shifts, and a frame that tells where a scene is."""
         if isinstance(symmetry, ComposedSymmetry):
             with suppress(SymmetryError):
                 frames = Frames(symmetry, with_finite=False)
-                return frames.origin and Homing(symmetry, frames.origin, frames.packing)
+                return frames.origin and Middle(symmetry, frames.origin, frames.packing)
         return None
 
-    def __call__(self, real: Sample, image: Sample, scatter: bool) -> Sample:
-        """With `scatter`, they land a random shift away, so that the shifts are tested too."""
-        there, here = (
-            self._origin(self._packing.pack(each.transitions["obs"], torch.float64))[1]
-            for each in (image, real)
+    def image_of(self, real: Sample, group: Symmetry, element: Element) -> Sample:
+        to_zero = self._origin(self._packing.pack(real.transitions["obs"], torch.float64))[1].mean(
+            0
         )
-        away = _drawn(self.shifts, len(real)) if scatter else 0
-        return image.mapped(self.shifts, there - here + away)
+        return (
+            real.mapped(self.shifts, to_zero).mapped(group, element).mapped(self.shifts, -to_zero)
+        )
 
 
 class Trial(NamedTuple):
@@ -55,12 +53,17 @@ class Trial(NamedTuple):
     name: str
     group: Symmetry
     element: int | None = None
-    homing: Homing | None = None
+    about: Middle | None = None
 
     def image_of(self, real: Sample) -> Sample:
-        element = _drawn(self.group, len(real)) if self.element is None else self.element
-        image = real.mapped(self.group, element)
-        return image if self.homing is None else self.homing(real, image, self.name == WHOLE)
+        element: Element | None = self.element
+        if element is None:
+            # Rows that replay one cause lie side by side, and must share their element.
+            drawn = self.group.draw((-(-len(real) // 2),), torch.Generator().manual_seed(0))
+            element = drawn.repeat_interleave(2, 0)[: len(real)]
+        if self.about is None:
+            return real.mapped(self.group, element)
+        return self.about.image_of(real, self.group, element)
 
 
 def trials(symmetry: Symmetry) -> list[Trial]:
@@ -69,17 +72,11 @@ def trials(symmetry: Symmetry) -> list[Trial]:
     alone = [each for name, part in symmetry.parts().items() for each in _alone(name, part)]
     if len(alone) + 1 == symmetry.order or [each.element for each in alone] == [None]:
         return alone
-    if homing := Homing.of(symmetry):  # The shifts go first, or another part would get their blame.
-        shifts = homing.shifts.parts()
-        others = [each._replace(homing=homing) for each in alone if each.name not in shifts]
+    if middle := Middle.of(symmetry):  # The shifts go first, or another part would get their blame.
+        shifts = middle.shifts.parts()
+        others = [each._replace(about=middle) for each in alone if each.name not in shifts]
         alone = [each for each in alone if each.name in shifts] + others
-    return [*alone[: MAX_TRIALS - 1], Trial(WHOLE, symmetry, homing=homing)]
-
-
-def _drawn(group: Symmetry, rows: int) -> Tensor:
-    """Rows that replay one cause lie side by side, and must share their element."""
-    drawn = group.draw((-(-rows // 2),), torch.Generator().manual_seed(0))
-    return drawn.repeat_interleave(2, 0)[:rows]
+    return [*alone[: MAX_TRIALS - 1], Trial("the whole group", symmetry, about=middle)]
 
 
 def _alone(name: str, part: Symmetry) -> list[Trial]:

@@ -69,7 +69,7 @@ def pick_and_place(env: Any) -> Symmetry:
         "generators": [scene.mirror(Y), scene.mirror(X)],
         "translation": [scene.shift(X), scene.shift(Y)],
         "frame": {"origin": {"achieved_goal": [X, Y]}, "side": {"observation": [X, Y]}},
-        "tolerance": 0.2,
+        "tolerance": 0.3,
     }
     return declared(env, declaration)
 
@@ -86,7 +86,7 @@ def _whole_plane(env: Any, body: str | None, side: list[int]) -> Symmetry:
             "direction": {"desired_goal": [X, Y], "observation": [X, Y]},
             "side": {"observation": side},
         },
-        "tolerance": 0.6,
+        "tolerance": 0.4,
     }
     return declared(env, declaration)
 
