@@ -178,6 +178,24 @@ open_grid:
 
 # SAC
 
+walker:
+  title: Walker2d
+  group: a mirror
+  tuned: true
+  measure: curve
+  seeds: 3
+  config: configs/walker_sac.yaml
+  methods: {equivariant: , none: }
+
+ant:
+  title: Ant
+  group: a mirror
+  tuned: true
+  measure: curve
+  seeds: 3
+  config: configs/ant_sac.yaml
+  methods: {equivariant: , none: }
+
 # Driving
 
 # Legged robots

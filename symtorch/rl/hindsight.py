@@ -2,11 +2,13 @@
 
 import warnings
 from collections.abc import Callable
+from copy import deepcopy
 from functools import partial
+from itertools import takewhile
 from typing import Any
 
 import numpy as np
-from gymnasium import RewardWrapper
+from gymnasium import ObservationWrapper, RewardWrapper
 from gymnasium.spaces import Dict
 from gymnasium.vector import VectorEnv
 from gymnasium.wrappers import NormalizeReward
@@ -85,9 +87,8 @@ def hindsight_for(env: Any, share: float | None) -> Hindsight | None:
     try:
         if not has_goals:
             raise ValueError(f"the observation is no Dict with {ACHIEVED} and {DESIRED}")
-        for wrapper in () if isinstance(env, VectorEnv) else layers(env):
-            if isinstance(wrapper, RewardWrapper | NormalizeReward):
-                raise ValueError(f"{type(wrapper).__name__} changes what compute_reward gives")
+        if not isinstance(env, VectorEnv):
+            _require_unchanged(env)
         return Hindsight(env, share)
     except Exception as error:  # The task's own functions may raise anything.
         if share:
@@ -96,8 +97,20 @@ def hindsight_for(env: Any, share: float | None) -> Hindsight | None:
         return None
 
 
+def _require_unchanged(env: Any) -> None:
+    """Refuse wrappers that alter rewards or goals, outside whatever has `compute_reward`."""
+    for wrapper in takewhile(lambda each: not hasattr(each, "compute_reward"), layers(env)):
+        if isinstance(wrapper, RewardWrapper | NormalizeReward):
+            raise ValueError(f"{type(wrapper).__name__} changes what compute_reward gives")
+        if isinstance(wrapper, ObservationWrapper):
+            (space := deepcopy(wrapper.env.observation_space)).seed(0)
+            shown = wrapper.observation(deepcopy(obs := space.sample()))
+            if not all(np.allclose(obs[key], shown[key]) for key in (ACHIEVED, DESIRED)):
+                raise ValueError(f"{type(wrapper).__name__} changes what compute_reward takes")
+
+
 def _say_off(cause: str) -> None:
-    warnings.warn(f"no hindsight replay: {cause}. agent.hindsight=0 says so.", stacklevel=1)
+    warnings.warn(f"no hindsight replay: {cause}. To accept that, set hindsight=0", stacklevel=1)
 
 
 def _method(env: Any, name: str, goal: Any = None) -> Any:
@@ -128,8 +141,8 @@ def _on_rows(function: Callable[..., Any], goals: np.ndarray) -> OfGoals:
     def together(achieved: np.ndarray, desired: np.ndarray) -> np.ndarray:
         return np.asarray(function(achieved, desired, {}), float).reshape(len(achieved))
 
-    wanted = singly(goals, goals[::-1])
+    wanted = singly(goals, others := goals[::-1].copy())
     try:
-        return together if np.allclose(together(goals, goals[::-1]), wanted) else singly
+        return together if np.allclose(together(goals, others), wanted) else singly
     except (ValueError, TypeError, IndexError):
         return singly

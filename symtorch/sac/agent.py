@@ -25,7 +25,7 @@ class SAC(Algorithm):
             of actions before they are squashed, or to those and then their log standard deviations.
             It is copied; a function that builds it gives each seed its own initial weights.
         critic: Your own module from observations and actions in [-1, 1] to values `(rows,)`, or to
-            logits `(rows, bins)`. Pass a function that builds it, so that the critics start apart.
+            logits `(rows, bins)`. Each critic after the first starts from new random weights.
         settings: Fields of `SACSettings`, such as `lr=1e-3`.
     """
 
@@ -43,7 +43,7 @@ class SAC(Algorithm):
         **settings: Any,
     ) -> None:
         self.network, learner = network, partial(SACLearner, network=network, critic=critic)
-        method = choose_method(method_for(method, symmetry), symmetry, network is not None)
+        method = sac_method(method, symmetry, network is not None)
         typed = SACSettings(**settings)
         super().__init__(env, learner, typed, symmetry, method, seeds, num_envs, device)
 
@@ -52,7 +52,8 @@ class SAC(Algorithm):
         return Policy(self.agents[seed_index].policy_record(), self.network)
 
 
-def method_for(method: str | None, symmetry: Symmetry | None) -> str | None:
-    """The default is "random" for a group that cannot be built into the actor."""
-    mixes = symmetry is not None and not keeps_the_cube(symmetry)
-    return "random" if mixes and method in (None, "auto") else method
+def sac_method(method: str | None, symmetry: Symmetry | None, own_network: bool) -> str:
+    """`choose_method`; the default is "random" for a group that cannot be built into the actor."""
+    if method in (None, "auto") and symmetry is not None and not keeps_the_cube(symmetry):
+        method = "random"
+    return choose_method(method, symmetry, own_network)

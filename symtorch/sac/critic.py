@@ -17,8 +17,19 @@ from symtorch.symmetry import Spaces
 from symtorch.symmetry.spaces import join
 
 
-def critic_for(encoder: Encoder, settings: SACSettings, network: Network | None) -> Values:
-    """The mean over g of f(gs, ga). Its inputs are the encoder's, and then the action's views."""
+def critics_for(encoder: Encoder, settings: SACSettings, network: Network | None) -> list[Values]:
+    """Each is the mean over g of f(gs, ga), from the encoder's inputs and the action's views."""
+    critics = [_critic(encoder, settings, network) for _ in range(settings.critics)]
+    # Copies of one module would stay equal for ever, and be no check on each other.
+    for copy in critics[1:] if isinstance(network, nn.Module) else ():
+        for layer in copy.modules():
+            own = [each.requires_grad for each in layer.parameters(recurse=False)]
+            if own and all(own) and hasattr(layer, "reset_parameters"):
+                layer.reset_parameters()  # type: ignore[operator]
+    return critics
+
+
+def _critic(encoder: Encoder, settings: SACSettings, network: Network | None) -> Values:
     own, (space, actions), device = own_copy(network), encoder.spaces, encoder.device
     if own is None and encoder.needs_set_network:
         shape = {"inputs": ("obs", "action"), "channels": settings.bins}

@@ -15,7 +15,7 @@ from symtorch.rl.replay import Batch
 from symtorch.rl.trailing import Trailing, optimiser_of
 from symtorch.rl.value_learner import ValueLearner
 from symtorch.sac.actor import Actor
-from symtorch.sac.critic import critic_for
+from symtorch.sac.critic import critics_for
 from symtorch.sac.losses import soft_value, squashed_sample
 from symtorch.sac.settings import SACSettings
 from symtorch.symmetry import Spaces, Symmetry
@@ -49,7 +49,7 @@ class SACLearner(ValueLearner):
         self.adam = optimiser_of(self.actor, settings)
         self.averaged_policy = Trailing(self.actor, self.adam) if settings.policy_tau < 1 else None
         self.average = self.averaged_policy.copy if self.averaged_policy else self.actor
-        critics = [critic_for(self.encoder, settings, critic) for _ in range(settings.critics)]
+        critics = critics_for(self.encoder, settings, critic)
         self.target_networks = [Trailing(each, optimiser_of(each, settings)) for each in critics]
         self.critics: Any = nn.ModuleList(critics)
         self.critic_adams = nn.ModuleList(each.adam for each in self.target_networks)

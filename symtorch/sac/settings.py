@@ -15,7 +15,7 @@ class SACSettings(ValueSettings):
     buffer_size: PositiveInt = 1_000_000
     epsilon_start: Share = 0.0
     epsilon_end: Share = 0.0
-    policy_tau: PositiveShare = 0.01
+    policy_tau: PositiveShare = 0.005
 
     critics: Annotated[int, Field(ge=1, le=32)] = 2
     critic_value: Annotated[Literal["min", "mean"], AnyCase] = "min"
@@ -23,5 +23,5 @@ class SACSettings(ValueSettings):
 
     temperature: PositiveFloat = 0.002
     temperature_lr: NonNegativeFloat = 0.005
-    target_entropy: float = -1.0
+    target_entropy: float = -0.5
     entropy_in_target: bool = True

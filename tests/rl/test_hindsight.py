@@ -1,7 +1,7 @@
 import gymnasium
 import numpy as np
 import pytest
-from gymnasium.wrappers import TransformReward
+from gymnasium.wrappers import TransformObservation, TransformReward
 
 from symtorch import DQN, SAC, load_symmetry
 from symtorch.integrations.gymnasium import QuotientEnv
@@ -66,6 +66,10 @@ class Scaled(Walk):
         return obs, reward / 10, *rest
 
 
+def doubled(obs):
+    return {key: 2 * each for key, each in obs.items()}
+
+
 class NeedsInfo(Walk):
     def compute_reward(self, achieved, desired, info):
         return super().compute_reward(achieved, desired, info) - info["effort"]
@@ -75,6 +79,7 @@ class NeedsInfo(Walk):
     ("env", "cause"),
     [
         (TransformReward(Walk(), abs), "TransformReward changes"),
+        (TransformObservation(Walk(), doubled, None), "TransformObservation changes"),
         (Scaled(), "not those of its compute_reward"),
         (NeedsInfo(), "KeyError: 'effort'"),
         (QuotientEnv(Walk(), load_symmetry(PLANE, Walk())), "frame"),

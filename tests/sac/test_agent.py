@@ -117,6 +117,12 @@ def test_a_users_own_networks_learn_and_load(own, tmp_path):
     assert (policy(obs) - obs).abs().mean() < 0.15
 
 
+def test_copies_of_a_users_critic_start_apart():
+    first, second = SAC(Aim(-1, 1, 0), critic=(own := Critic())).agents[0].learner.critics
+    assert torch.equal(first.network.module.layers[0].weight, own.layers[0].weight)
+    assert not torch.equal(second.network.module.layers[0].weight, own.layers[0].weight)
+
+
 def test_images_and_discrete_values_reach_the_actor_and_the_critics():
     space = Dict(picture=Box(0, 255, (6, 6, 1), np.uint8), mode=gymnasium.spaces.Discrete(3))
     env = gymnasium.wrappers.TransformObservation(Aim(-1, 1, 0), lambda _: space.sample(), space)

@@ -1,6 +1,5 @@
 """DQN on a Gymnasium task: the default experiment for discrete actions."""
 
-from contextlib import closing
 from typing import Any
 
 from pydantic import Field
@@ -12,7 +11,6 @@ from symtorch.experiment.runs.entry_points import EntryPoint
 from symtorch.experiment.runs.folder import RunFolder
 from symtorch.experiment.runs.migrations import FORMAT_1_AGENT
 from symtorch.experiment.runs.recipe import ReplayConfig, ReplayRecipe
-from symtorch.experiment.runs.task import describe_group, symmetry_for
 from symtorch.experiment.runs.training import train_run
 from symtorch.rl import Learner
 from symtorch.rl.choices import require_discrete
@@ -35,13 +33,17 @@ class Config(ReplayConfig):
 
 
 class DQNRecipe(ReplayRecipe):
+    require_actions = staticmethod(require_discrete)
+
+    def choose_method(self) -> str:
+        method, config = super().choose_method(), self.config
+        chosen_then = (config.format, config.method, method) == (1, "auto", "quotient")
+        return "random" if chosen_then else method
+
     def learner(self, symmetry: Any, method: str) -> Learner:
         network, device = self.module(self.config.agent.network), self.config.torch_device
         return DQNLearner(self.spaces, self.settings, symmetry, method, network, device)
 
 
 def run(config: Config, folder: RunFolder) -> None:
-    with closing(config.make_env()) as env:
-        require_discrete(env.action_space)
-        recipe = DQNRecipe(config, symmetry_for(config, config.method, env, folder), env)
-    train_run(recipe, folder, describe_group(recipe.symmetry, recipe.method))
+    train_run(DQNRecipe(config, folder), folder)

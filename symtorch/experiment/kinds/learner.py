@@ -1,13 +1,11 @@
 """A user's own `Learner`, with replay, symmetric minibatches, TensorBoard and resuming."""
 
-from contextlib import closing
 from typing import Annotated, Any, Literal
 
 from symtorch.experiment.reports.comparison import compare as compare
 from symtorch.experiment.runs.entry_points import EntryPoint
 from symtorch.experiment.runs.folder import RunFolder
 from symtorch.experiment.runs.recipe import ReplayConfig, ReplayRecipe, build_module
-from symtorch.experiment.runs.task import describe_group, symmetry_for
 from symtorch.experiment.runs.training import train_run
 from symtorch.rl import Learner
 from symtorch.settings import AnyCase
@@ -25,15 +23,14 @@ class Config(ReplayConfig):
 
 
 class LearnerRecipe(ReplayRecipe):
+    def choose_method(self) -> str:
+        method = super().choose_method()
+        return "random" if self.config.method == "auto" and method != "none" else method
+
     def learner(self, symmetry: Any, method: str) -> Learner:
         built = build_module(self.config.learner, self.spaces, self.symmetry, Learner)
         return built.to(self.config.torch_device)
 
 
 def run(config: Config, folder: RunFolder) -> None:
-    with closing(config.make_env()) as env:
-        symmetry = symmetry_for(config, config.method, env, folder)
-        if config.method == "auto" and symmetry and symmetry.order != 1:
-            config = config.model_copy(update={"method": "random"})
-        recipe = LearnerRecipe(config, symmetry, env)
-    train_run(recipe, folder, describe_group(symmetry, recipe.method))
+    train_run(LearnerRecipe(config, folder), folder)

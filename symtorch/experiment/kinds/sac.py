@@ -1,6 +1,5 @@
 """SAC on a Gymnasium task: the default experiment for continuous actions."""
 
-from contextlib import closing
 from typing import Any
 
 from pydantic import Field
@@ -9,12 +8,11 @@ from symtorch.experiment.reports.comparison import compare as compare
 from symtorch.experiment.runs.entry_points import EntryPoint
 from symtorch.experiment.runs.folder import RunFolder
 from symtorch.experiment.runs.recipe import ReplayConfig, ReplayRecipe
-from symtorch.experiment.runs.task import describe_group, symmetry_for
 from symtorch.experiment.runs.training import train_run
 from symtorch.rl import Learner
 from symtorch.sac import SACSettings
 from symtorch.sac.actions import require_continuous
-from symtorch.sac.agent import method_for
+from symtorch.sac.agent import sac_method
 from symtorch.sac.learner import SACLearner
 
 
@@ -34,6 +32,11 @@ class Config(ReplayConfig):
 
 
 class SACRecipe(ReplayRecipe):
+    require_actions = staticmethod(require_continuous)
+
+    def choose_method(self) -> str:
+        return sac_method(self.config.method, self.symmetry, bool(self.config.own_module))
+
     def learner(self, symmetry: Any, method: str) -> Learner:
         own = self.module(self.config.agent.network), self.module(self.config.agent.critic)
         return SACLearner(
@@ -42,9 +45,4 @@ class SACRecipe(ReplayRecipe):
 
 
 def run(config: Config, folder: RunFolder) -> None:
-    with closing(config.make_env()) as env:
-        require_continuous(env.action_space)
-        symmetry = symmetry_for(config, config.method, env, folder)
-        config = config.model_copy(update={"method": method_for(config.method, symmetry)})
-        recipe = SACRecipe(config, symmetry, env)
-    train_run(recipe, folder, describe_group(symmetry, recipe.method))
+    train_run(SACRecipe(config, folder), folder)

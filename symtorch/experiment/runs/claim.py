@@ -12,7 +12,6 @@ from filelock import FileLock, Timeout
 
 from symtorch.experiment.runs import storage
 from symtorch.experiment.runs.config import (
-    CONFIG_FILE,
     FREE_KEYS,
     ExperimentConfig,
     dotted,
@@ -20,6 +19,7 @@ from symtorch.experiment.runs.config import (
     stored_config,
 )
 from symtorch.experiment.runs.folder import (
+    CONFIG_FILE,
     DISCOVERED_FILE,
     LOCK_FILE,
     NOTES_FILE,

@@ -12,11 +12,11 @@ from gymnasium.spaces import Box
 from pydantic import Field, PositiveInt, ValidationError, field_validator
 
 from symtorch.experiment.kinds import find_kind
+from symtorch.experiment.runs.folder import CONFIG_FILE
 from symtorch.settings import AnyCase, Settings, Word
 from symtorch.text import parse_yaml, read_yaml
 
 MAX_SEEDS = 10_000
-CONFIG_FILE = "config.yaml"
 # Below these, a key may be a name of the user's, whose letter case counts.
 USERS_OWN_KEYS = {"env_kwargs", "symmetry", "kwargs"}
 # These say where, when and whether training executes, and leave what it learns as it is.

@@ -10,10 +10,10 @@ from datetime import datetime
 from pathlib import Path
 from typing import IO, Any
 
-from symtorch.experiment.runs.config import CONFIG_FILE
 from symtorch.experiment.runs.history import curve_summary
 from symtorch.text import read_yaml
 
+CONFIG_FILE = "config.yaml"
 SUMMARY_FILE = "summary.json"
 LOCK_FILE = ".lock"
 RESULT_FILE = "result.json"

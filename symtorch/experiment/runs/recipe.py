@@ -1,16 +1,18 @@
 """What the runner needs to know of a kind of learner."""
 
 from abc import ABC, abstractmethod
+from contextlib import closing
 from functools import partial
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from gymnasium import Env
+from gymnasium import Space
 from pydantic import Field, NonNegativeFloat, PositiveInt
 from torch import nn
 
 from symtorch.experiment.runs.entry_points import EntryPoint
-from symtorch.experiment.runs.task import TaskConfig
+from symtorch.experiment.runs.folder import RunFolder
+from symtorch.experiment.runs.task import TaskConfig, symmetry_for
 from symtorch.rl import Agent, Learner, LoopSettings, ReplayAgent
 from symtorch.rl.methods import Method, choose_method
 from symtorch.rl.replay import check_memory
@@ -62,18 +64,25 @@ class ReplayConfig(LearnerConfig):
 
 
 class ReplayRecipe(Recipe):
-    """For learners with replay."""
+    """For learners with replay. This is where a config's `symmetry` and `method` are settled."""
 
-    def __init__(self, config: ReplayConfig, symmetry: Any, env: Env[Any, Any]) -> None:
-        super().__init__(config, symmetry)
-        self.spaces, self.method = (
-            Spaces.of(env),
-            choose_method(config.method, symmetry, bool(config.own_module)),
-        )
-        if (config.format, config.method, self.method) == (1, "auto", "quotient"):
-            self.method = "random"  # as it was chosen then
-        self.settings: Any = config.agent.for_symmetry(symmetry, self.method)
+    def __init__(self, config: ReplayConfig, folder: RunFolder) -> None:
+        with closing(config.make_env()) as env:
+            self.spaces = Spaces.of(env)
+            self.require_actions(env.action_space)
+            super().__init__(config, symmetry_for(config, config.method, env, folder))
+        self.method = self.choose_method()
+        if self.method == "quotient":
+            self.symmetry = self.symmetry.widest
+        self.settings: Any = config.agent.for_symmetry(self.symmetry, self.method)
         check_memory(self.spaces, config.agent.buffer_size, self.workers(len(config.seed_list)))
+
+    @staticmethod
+    def require_actions(space: Space[Any]) -> None:
+        """Refuse actions that this learner cannot take."""
+
+    def choose_method(self) -> str:
+        return choose_method(self.config.method, self.symmetry, bool(self.config.own_module))
 
     def workers(self, seeds: int) -> int:
         return super().workers(seeds) if self.config.torch_device.type == "cpu" else 1

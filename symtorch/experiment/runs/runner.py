@@ -138,10 +138,7 @@ class Runner:
         discovered = config.symmetry == "discover"
         if not (discovered or self.seed == config.seed_list[0]):
             return
-        symmetry = (
-            self.recipe.symmetry.widest if agent.method == "quotient" else self.recipe.symmetry
-        )
-        report = checking.check_if_due(symmetry, agent.replay, self.history, last)
+        report = checking.check_if_due(self.recipe.symmetry, agent.replay, self.history, last)
         if report is not None:
             self._log(checking.scalars_of(report))
         if report is None or report.verdict != "fails":

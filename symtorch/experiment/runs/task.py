@@ -156,14 +156,9 @@ def symmetry_for(
             say(f"Training without a symmetry. {error}{hint}")
         return None
     if config.tolerance is not None:
-        symmetry.tolerance = config.tolerance
+        symmetry.supergroup = copy.copy(symmetry.supergroup)
+        symmetry.tolerance = symmetry.widest.tolerance = config.tolerance
     return symmetry
-
-
-def describe_group(symmetry: Symmetry | None, method: str) -> str:
-    if symmetry is None or method == "none":
-        return ""
-    return f", with {(symmetry.widest if method == 'quotient' else symmetry).size_in_words}"
 
 
 def _discover(env: gymnasium.Env[Any, Any], folder: RunFolder) -> None:

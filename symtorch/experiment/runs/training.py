@@ -23,15 +23,19 @@ SHOWN = (
 )
 
 
-def train_run(recipe: Recipe, folder: RunFolder, details: str, verify_first: bool = False) -> None:
+def train_run(
+    recipe: Recipe, folder: RunFolder, details: str | None = None, verify_first: bool = False
+) -> None:
     """Train the seeds that the folder lacks, and finish it.
 
     Args:
-        details: What to announce beside the method.
+        details: What to announce beside the method, in place of the group's size.
         verify_first: Check even the catalogue's symmetry before training.
     """
     config, threshold = recipe.config, _threshold(recipe)
     at_the_start, spent = _first_check(recipe, verify_first)
+    if details is None:
+        details = "" if recipe.method == "none" else f", with {recipe.symmetry.size_in_words}"
     say(f"{config.env}: method={recipe.method}{details}")
     say(f"Watch with: tensorboard --logdir {shlex.quote(str(folder.path))}")
     seeds = [seed for seed in config.seed_list if folder.steps_done(seed) < config.steps]

@@ -10,8 +10,8 @@ from typing import Any
 
 import torch
 
-from symtorch.experiment.runs.config import CONFIG_FILE, ExperimentConfig
-from symtorch.experiment.runs.folder import LOCK_FILE, SUMMARY_FILE, atomic_write
+from symtorch.experiment.runs.config import ExperimentConfig
+from symtorch.experiment.runs.folder import CONFIG_FILE, LOCK_FILE, SUMMARY_FILE, atomic_write
 
 RETRIES = 3
 HOME_VARIABLE = "USERPROFILE" if os.name == "nt" else "HOME"  # what `expanduser` reads
