@@ -3,7 +3,7 @@ CONFIG ?= configs/cartpole_dqn.yaml
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 
-.PHONY: train test bench-env
+.PHONY: train test docs bench-env
 
 train: .venv/.core
 	$(BIN)/python train.py $(CONFIG)
@@ -13,7 +13,11 @@ test: .venv/.test
 	$(BIN)/ruff format --check .
 	$(BIN)/lint-imports
 	$(BIN)/mypy
+	$(BIN)/mkdocs build
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxprocesses 8 --dist worksteal -q
+
+docs: .venv/.docs
+	$(BIN)/mkdocs build
 
 bench-env: .venv/.bench
 
@@ -24,6 +28,6 @@ $(BIN)/python:
 	$(INSTALL) .
 	touch $@
 
-.venv/.test .venv/.bench: .venv/.%: pyproject.toml constraints.txt | $(BIN)/python
+.venv/.test .venv/.docs .venv/.bench: .venv/.%: pyproject.toml constraints.txt | $(BIN)/python
 	$(INSTALL) ".[$*]"
 	touch $@

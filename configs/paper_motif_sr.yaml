@@ -1,5 +1,5 @@
 # Table 1 of Sargent et al., "Representing Repeated Structure in Reinforcement Learning Using
-# Symmetric Motifs", beside the exact method. See docs/graphs.md.
+# Symmetric Motifs", beside the exact method. See docs/papers.md.
 experiment: paper_motif_sr
 seeds: 100    # one Barabási-Albert and one Watts-Strogatz graph for each
 nodes: 100

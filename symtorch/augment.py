@@ -182,6 +182,10 @@ class RandomAugment(_Augment):
     `fields` says what it is, unless it is text or a number such as a weight. The module acts the
     same in training and evaluation mode.
 
+    It keeps each field's dtype and device. On tensors it passes gradients, and compiles to one
+    graph under `torch.compile(fullgraph=True)`. A sequence's observations may run one step longer
+    than its actions.
+
     Args:
         symmetry: Any symmetry, finite or not.
         fields: The batch's key, or list of keys, for each role whose key is not a usual one, as in

@@ -19,13 +19,17 @@ class Monitor:
 
     It is a lighter `verify`: a check takes milliseconds, and gives `fails` for a true symmetry at
     most once in 10,000. It keeps no state and draws on no global generator.
+
+    It reads few rows, so it can miss a fault that touches few steps, and needs about a hundred of a
+    rare reward to refute a map. `inconclusive` is usual until a reward has been seen, and once a
+    policy keeps to one side.
     """
 
     def __init__(self, symmetry: Symmetry) -> None:
         self.symmetry = symmetry
 
     def check(self, transitions: Any) -> Report:
-        """Judge the latest few thousand transitions, and earlier ones with a reward, end or switch.
+        """Judge the last 4,096 transitions, and the rewards, ends and switches of up to 32,768.
 
         Args:
             transitions: `obs`, `action`, `reward`, `next_obs` and `terminated`, each `(rows, ...)`,

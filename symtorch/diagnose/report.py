@@ -64,14 +64,16 @@ class Report:
     """What a check found; `str` explains it.
 
     A violation is the mean size of the symmetry's error in one component, beyond noise, in standard
-    deviations of that component's change over a step. For a rare reward or termination, it is the
-    share of their total size that the symmetry gets wrong.
+    deviations of that component's change over a step. For a discrete value it is the share of steps
+    that are wrong, and for a rare reward or termination the share of their total size.
 
     Attributes:
+        dynamics, reward, termination: The finding on each.
         tolerance: The violation that was accepted.
         confidence: That of the verdict; 1 for an exact method.
         reach: The share of transitions whose image could be compared with the environment.
-        unexercised: Components that the data hardly moved, of which the verdict says nothing.
+        unexercised: Components that left their usual value in fewer than 30 compared steps, and
+            actions hardly taken. The verdict says nothing of them.
         steps: The transitions read, or the environment steps taken.
         part: The generator or other part of the group that failed, if it has several.
     """
@@ -96,6 +98,7 @@ class Report:
 
     @property
     def verdict(self) -> Verdict:
+        """One of "holds", "fails" and "inconclusive"."""
         return self._worst.verdict
 
     @property
@@ -105,14 +108,17 @@ class Report:
 
     @property
     def violation(self) -> float:
+        """That of the worst finding."""
         return self._worst.violation
 
     @property
     def component(self) -> str:
+        """That of the worst finding, such as "obs[2]"."""
         return self._worst.component
 
     @property
     def example(self) -> Example | None:
+        """That of the worst finding."""
         return self._worst.example
 
     @property

@@ -31,6 +31,45 @@ def verify(
 ) -> Report:
     """Test that a symmetry keeps a task's dynamics, masks, reward and termination.
 
+    A verdict covers:
+
+    - **The whole group.** Up to five generators, permutations, rotations and shifts are tested
+      alone. Then each step gets a random element of the whole group, since small errors compound.
+      Rewards must scale by η, or be those that a symmetry of the dynamics alone relabels with.
+    - **Rare rewards and terminations**, by their size and not their share of the steps. Most
+      episodes hold their random actions for several steps, which reaches further. Where the state
+      can be set, play goes on from the rarest states seen. `compute_reward` is asked about the
+      goals that hindsight would give.
+    - **Only a reward that was exercised.** One that was always 0 is inconclusive, and a constant
+      one counts once episodes have terminated. Under half of the mapped states being reached is
+      inconclusive too.
+    - **Masks.** No illegal action is sent, and a mapped state must have the mapped mask.
+
+    It uses the first of these methods that applies, and the report names it:
+
+    - **The transition table** `P` of a toy text task with no masks and no wrapper that changes
+      anything. This is exact.
+    - **Setting the state**, and stepping from it and from its image. This is exact; where steps are
+      random, the distributions of what follows are compared. The state may be MuJoCo's, set by
+      `set_observation`, or attributes that the observation shows: scaled, summed, as a sine and
+      cosine, or in a robot's own frame. It must first reproduce steps that were played, through all
+      the wrappers, so a wrapper with memory leaves only statistics, as MinAtar and ALE do.
+    - **Identical states**, in grids and games. Where they recur only early in an episode, a third
+      of the steps go to episodes of two steps, which can refute a symmetry but not confirm it.
+    - **Nearby states.** Each step is compared with its nearest mapped step, and with a real one as
+      far away, after a fitted model has evened out the gap. In a wide observation no two states are
+      near, so a map that breaks an entry's correlations is inconclusive.
+
+    Statistics hold with 95% confidence, and treat episodes, or pieces of long ones, as independent.
+    They compare each component apart, so they miss an asymmetry that lies only in how two
+    components' noise is correlated. From few or noisy events they can rule out only the loss of 30%
+    of them.
+
+    A symmetry that states no tolerance claims to be exact. A clear violation below 0.05 then makes
+    it inconclusive, and contradictions between identical states fail it however rare they are. It
+    is also inconclusive if it only exchanges values or actions whose reward is noisy, such as two
+    of Blackjack's cards: no sample can show those to be worth the same.
+
     Args:
         env: A Gymnasium environment, which is reset and stepped with random legal actions. Or
             recorded transitions: a mapping of `obs`, `action`, `reward`, `next_obs`, `terminated`
@@ -38,9 +77,11 @@ def verify(
             time order; or a Minari dataset, or episodes in its layout.
         symmetry: Any symmetry on the same spaces.
         seed: Fixes the episodes and the actions.
-        steps: The most environment steps to take.
+        steps: The most environment steps to take. At most 2^25 observed numbers are held, so large
+            images get fewer.
         seconds: Roughly the most CPU time to take; a slow environment then gets fewer steps. With
-            neither limit given, they are 50,000 steps and 15 seconds.
+            neither limit given, they are 50,000 steps and 15 seconds. Only when time runs out can
+            two checks with one seed differ.
         tolerance: The violation to accept, in place of the symmetry's or the default.
         exact: Whether to use the simulator's state, its transition table or its `compute_reward`,
             and not `reset` and `step` alone.

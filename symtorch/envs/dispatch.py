@@ -20,6 +20,9 @@ class Dispatch(gymnasium.Env[np.ndarray, Any]):
     the time that this job's data needs to reach it, and the job's size. A job starts when both the
     server and the data are ready, and takes its size over the speed. Jobs arrive as a Poisson
     process, and each episode draws new speeds.
+
+    `symtorch/Dispatch-v0` has 50 steps and a threshold of -60. That is within a tenth of the return
+    of picking the earliest finish, and beyond that of the shortest queue.
     """
 
     def __init__(self, servers: int = 10) -> None:

@@ -21,6 +21,8 @@ class GraphMDP(gymnasium.Env[Any, Any]):
     There are as many actions as the largest degree, and `info["action_mask"]` marks those that a
     node has. Any other stays put and pays nothing. A node with no out-edge has one action: a loop.
 
+    Moves are certain, so weights play no part. `symtorch/Graph-v0` has a limit of 100 steps.
+
     Args:
         graph: A graph file, or whatever `as_graph` takes. By default one of the paper's trees of
             100 nodes.

@@ -68,6 +68,8 @@ def advance(
 class PaperCartPole(gymnasium.Env[np.ndarray, Any]):
     """Keep a pole up for 1000 steps. The observation is `(x, ẋ, θ, θ̇)`.
 
+    It has the paper's equations 7 and 8, the parameters of its Table I, and its reward and bounds.
+
     Args:
         action_space: Which of the paper's three sets of forces the actions index, from 1 to 3.
         constants: The fields of `CartPoleConstants`.

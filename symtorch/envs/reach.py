@@ -17,6 +17,9 @@ class Reach(gymnasium.Env[np.ndarray, Any]):
     The observation is the puck's place, its velocity and the goal's place, each as x and y. The
     actions coast, or thrust east, north, west or south. The goal lies anywhere within ±2, and the
     puck starts at rest, at a distance of 1 in any direction. There are no walls.
+
+    `symtorch/Reach-v0` has 30 steps and a threshold of -7. That is within a tenth of the return of
+    looking two steps ahead, and beyond that of thrusting at the goal.
     """
 
     def __init__(self) -> None:

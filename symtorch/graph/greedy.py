@@ -24,8 +24,9 @@ def greedy_policy(
     """Each node's best out-neighbour. A terminal node stays, as does one without any.
 
     ``values = sr @ rewards`` counts a node's own reward, so it is also the worth of moving there.
-    Values equal up to rounding are a tie, which goes to the lowest node. Where the values are
-    flat, as when they underflow far from a goal, it goes to the shortest way to higher ones.
+    Values that agree to 11 digits, or to the rounding of their dtype, are a tie, which goes to the
+    lowest node. Where the values are flat, as when they underflow far from a goal, it goes to the
+    shortest way to higher ones.
 
     Args:
         graph, edge_weight, terminal, num_nodes: As for ``successor_representation``.

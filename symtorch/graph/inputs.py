@@ -133,6 +133,10 @@ def as_graph(
     NetworkX graph are its edges' ``weight``, and its edges are in the order of
     ``graph.to_directed().edges``. Its nodes keep their numbers if they are 0 to n - 1, and are
     otherwise numbered in its own order.
+
+    A sparse matrix's edges are in the order of ``matrix.tocoo()``. As in PyG, an undirected edge is
+    listed both ways, a one-way edge is directed, and repeated edges add their weights. A graph may
+    have 50 million nodes. Convert it once to spare many calls the checks.
     """
     is_checked = isinstance(graph, Graph) and num_nodes in (None, graph.num_nodes)
     if is_checked and edge_weight is None and terminal is None:

@@ -25,6 +25,14 @@ class SymmetryTransform(Transform):
     It reads TorchRL's layout: one-hot or categorical discrete values, a Dict observation's parts
     as keys of their own, and a `SliceSampler`'s slices end to end, each of which gets one element.
     The arguments are those of `RandomAugment`.
+
+    - Neighbouring rows are one slice if their `("collector", "traj_ids")` agree or, without those,
+      if one row's next observation is the other's observation.
+    - `pixels` alone is the observation; beside an `observation`, it needs a role in `fields`.
+    - The symmetry must fit the observations as they reach it: put it before transforms that
+      normalise.
+    - There is no orbit version, as a buffer's sample must keep its size. Call `OrbitAugment` on the
+      sample.
     """
 
     def __init__(

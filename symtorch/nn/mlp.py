@@ -17,6 +17,10 @@ from symtorch.symmetry import Symmetry, SymmetryError
 class EquivariantMLP(nn.Module):
     """An MLP from observations `(*batch, *obs_shape)` to flat outputs `(*batch, size)`.
 
+    Any finite group that a file can declare works, on any space, and the symmetry is exact to
+    float32 rounding. Inputs are flattened, with discrete values one-hot, and are not scaled. A
+    layer has about `1 / order` of a plain layer's free parameters, so widen it for a large group.
+
     Args:
         symmetry: A finite group, declared by generators.
         outputs: "value" (one invariant number), "logits" (or Q-values), "action" (a mean), "std"

@@ -1,4 +1,4 @@
-"""The symmetry file: see docs/symmetries.md for the format."""
+"""The symmetry file: see docs/reference/symmetry-files.md for the format."""
 
 from collections.abc import Callable, Mapping
 from os import PathLike

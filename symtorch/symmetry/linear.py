@@ -24,6 +24,15 @@ SAMPLED_MAPS, FACTORS = 256, 2
 class LinearSystem:
     """x⁺ = A x + B u + w, with the cost xᵀ Q x + uᵀ R u and Gaussian noise w.
 
+    A map (x, u) → (M x, N u) scales the optimal values by η when:
+
+    - the dynamics have A M = M A and B N = M B (Example 3.1 of Matei et al.),
+    - the noise has M Σ Mᵀ = Σ, and
+    - the cost has Mᵀ Q M = η Q and Nᵀ R N = η R (Proposition 3.2).
+
+    The paper prints the second transposed, and Q for R in the last. Noise that adds to the cost
+    forces η = 1.
+
     Args:
         A, B: `(n, n)` and `(n, m)`, or `(n,)` for one input.
         Q, R: `(n, n)` and `(m, m)`; by default identities.
@@ -89,6 +98,8 @@ class LinearSystem:
 
         That needs an R that is positive definite, and a cost that sees every state sooner or
         later. Otherwise the group is that of the maps which are also orthogonal.
+
+        A search takes at most 48 states and inputs together.
         """
         n = len(self.A)
         # Every such map keeps these two forms, so it is orthogonal in their coordinates. There it

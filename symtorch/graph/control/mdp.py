@@ -146,7 +146,8 @@ class FiniteMDP:
         state that is not ``terminal``, those moves lead to one further node, which is.
 
         Like a PyG ``Data``, ``edge_index`` has the attributes ``num_nodes`` and ``terminal``, so
-        a walk on it ends where an episode does.
+        a walk on it ends where an episode does. A copy of the tensor has neither: pass
+        ``terminal=edge_index.terminal`` with it.
         """
         terminal, target = self.terminal, self.outcomes["next_state"]
         if (ends_elsewhere := self.outcomes["terminated"] & ~terminal[target]).any():

@@ -45,6 +45,11 @@ def policy_iteration(
 ) -> Plan:
     """The optimal plan. With gamma = 1 it is the best among those that end.
 
+    Where values underflow or level off, far from a goal, the plan still leads there. With gamma =
+    1, every node must have a way to a terminal one, and no cycle may gain. A gamma for each node
+    discounts what follows the arrival there. Staying at a dead end pays ``edge_reward`` if that is
+    one number, and else 0.
+
     Args:
         graph, gamma, edge_weight, terminal, num_nodes: As for ``successor_representation``.
         rewards: (n,) paid on arrival.

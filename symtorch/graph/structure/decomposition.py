@@ -86,6 +86,15 @@ def decompose(
     Direction, weights, loops, repeated edges and terminal nodes all count. Weights and colours
     compare exactly.
 
+    Two orbits of more than one node are linked when the edges between them are neither absent nor
+    complete with one weight. A motif is a connected set of linked orbits.
+
+    Refinement, pendant trees and twins settle most networks. What they leave goes to igraph's
+    bliss, once for each kind of 2-connected block. A block's nodes times its independent
+    symmetries, twins apart, may be 50 million, so a ring of 3,000 hexagons is refused at once.
+    Neighbourhoods are compared by 64-bit fingerprints, as rooms and the edges' two directions are
+    in an SR, so two different ones are confused with a chance of about 2⁻⁶⁴.
+
     Args:
         graph, num_nodes, edge_weight: As for ``as_graph``.
         node_colour: (n,) or (n, features) values, such as rewards, that an automorphism must keep.

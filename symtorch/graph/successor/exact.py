@@ -37,6 +37,9 @@ class ExactSR(SuccessorRepresentation):
     def with_edges(self, edge_index: Numbers, edge_weight: Numbers = 1.0) -> "ExactSR":
         """The SR after a few edges change, from this one's factors. This one stays as it is.
 
+        It builds afresh once the edges of more than 64 nodes differ, in float32, at a gamma above
+        0.99998, or where the SR is solved by iteration.
+
         Args:
             edge_index: (2, changes), old edges or new, with an undirected one listed both ways.
                 They follow the graph's other edges in the new SR's order of edges.

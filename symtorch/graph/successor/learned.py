@@ -69,11 +69,13 @@ class LearnedSR(SuccessorRepresentation):
     transition updates all its symmetric copies, and all copies of its motif. The graph says only
     what is a copy of what; every probability comes from experience.
 
+    The table is dense over orbits, and may have 2^25 entries, which is 5,792 orbits.
+
     Args:
         graph, num_nodes, edge_weight, terminal: The graph, as for ``successor_representation``.
         gamma: The discount.
         sharing: ``"none"`` is plain TD, and ``"motifs"`` is as above. With ``"branches"`` a step
-            in a hanging tree also counts for equal trees elsewhere, symmetric or not.
+            in a hanging tree also counts for up to 7 equal trees elsewhere, symmetric or not.
         lr, lr_decay: A row's k-th update has the step size ``lr / k ** lr_decay``. The table
             converges for a decay above 0.5.
     """

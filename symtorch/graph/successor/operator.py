@@ -24,6 +24,8 @@ class SuccessorRepresentation(ABC):
 
     Entry (s, t) counts the visits to t of a walk from s, the start included.
 
+    A dense result, such as some of its rows or eigenvectors, may take at most 4 GiB.
+
     Attributes:
         node_id: The graph's own name for each row.
     """
@@ -91,7 +93,8 @@ class SuccessorRepresentation(ABC):
     def eigenvectors(self, k: int) -> tuple[Tensor, Tensor]:
         """The k eigenvalues of largest magnitude, (k,), and their right eigenvectors, (n, k).
 
-        The vectors have length 1. Both are complex if one-way edges make any of them so.
+        The vectors have length 1. Both are complex if one-way edges make any of them so, and
+        neither carries a gradient.
         """
         if not (isinstance(k, Integral) and 1 <= k <= self.num_nodes):
             raise ValueError(f"k must be an integer from 1 to {self.num_nodes}, not {k}")

@@ -140,8 +140,9 @@ def chosen_moves(graph: Graph, policy: Tensor) -> np.ndarray:
     chosen, is_lost = following.take(source) == target, ~graph.terminal.cpu().numpy()
     is_lost[source[chosen]] = False
     for node in np.flatnonzero(is_lost)[:1]:
+        advice = ": if the walk ends there, pass `terminal`" if following[node] == node else ""
         raise ValueError(
-            f"the policy moves from node {node} to {following[node]}, which is no edge"
+            f"the policy moves from node {node} to {following[node]}, which is no edge{advice}"
         )
     return chosen
 

@@ -159,6 +159,12 @@ class EquivariantPolicy(Equivariant, ActorCriticPolicy):
     `policy_kwargs` are SB3's. It stands in for MlpPolicy, CnnPolicy and MultiInputPolicy alike. A
     CNN, or an extractor of your own, is run on every image of the observation. With a permutation,
     the actor and the critic are set networks.
+
+    The value is invariant and the action distribution equivariant; joints that the group exchanges
+    share one standard deviation. If a matrix that is not orthogonal mixes the actions, only the
+    Gaussian's mean is equivariant. A uint8 image is divided by 255, and flattened if it is under 36
+    pixels a side; a policy that release 0.1.0 trained on flattened pixels goes on getting them
+    unscaled. gSDE, unshared extractors and a plain `VecNormalize` of observations are refused.
     """
 
     def __new__(cls, *args: Any, **kwargs: Any) -> Any:

@@ -28,6 +28,18 @@ def augment_replay(model: Model, symmetry: Symmetry) -> Model:
 
     The model keeps the kind of buffer that SB3 chose for it, and what that holds. The symmetry is
     saved with the model, and with the buffer.
+
+    It takes the finished model because SB3 ignores `n_steps` once it is given a
+    `replay_buffer_class`. SB3 may still warn of that on loading, but the buffer keeps them. It has
+    no n-step returns for Dict observations itself.
+
+    - Build the symmetry on the environment as you wrote it: channel-first images and actions scaled
+      to [-1, 1] are taken care of. Under a `VecFrameStack`, build it on the stacked one.
+    - Observations are mapped before `VecNormalize` scales them, so its statistics need not be
+      symmetric.
+    - Any symmetry works, however large. One of the dynamics alone needs `n_steps=1`, and a turned
+      action may lie outside the corners of its box.
+    - After loading a buffer that was saved without a symmetry, call this again.
     """
     buffer = getattr(model, "replay_buffer", None)
     if buffer is None:
