@@ -198,4 +198,17 @@ ant:
 
 # Driving
 
+highway:
+  title: highway-env, steering
+  group: orders of 4 cars, a mirror
+  tuned: true
+  measure: curve
+  seeds: 20
+  config: configs/highway_dqn.yaml
+  # Telling a policy from the threshold can take ten times the steps of its training.
+  set: {eval.threshold: null}
+  methods:
+    equivariant:
+    none: {config: configs/baselines/highway_none.yaml}
+
 # Legged robots
