@@ -53,7 +53,7 @@ def pair_actuators(model: mujoco.MjModel, simulation: Simulation, bodies: Images
     shifts = _length_shifts(simulation, cosines)
     rest, scale = np.where(servo, [bias, gain], 0) / -np.where(servo, pull, 1)
     offsets = (along * rest[:, None] + shifts - rest) / np.where(servo, scale, np.inf)
-    offsets = np.where(np.abs(offsets) > 1e-6, offsets, 0)
+    offsets = np.where(np.abs(offsets) > 1e-6, offsets.round(9), 0)
     kinds = np.c_[model.actuator_dyntype, model.actuator_gaintype, model.actuator_biastype, servo]
     cosines *= (kinds[:, None] == kinds).all(2)
     traits = np.c_[strengths(model), model.actuator_biasprm[:, 1:3]]

@@ -67,7 +67,7 @@ def joint_offset(skeleton: Skeleton, pair: Pair) -> float:
     model = skeleton.model
     rest, image_rest = model.qpos0[model.jnt_qposadr[[pair.link.joint, pair.image.joint]]]
     offset = float(image_rest - pair.sign * rest + pair.offset)
-    return offset if abs(offset) > 1e-8 else 0.0
+    return round(offset, 9) if abs(offset) > 1e-8 else 0.0
 
 
 def _swivel(skeleton: Skeleton, pair: Pair, plane: Plane) -> _Swivel:

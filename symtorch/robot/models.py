@@ -1,16 +1,19 @@
 """Reading a robot's model from an MJCF or URDF file."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from os import PathLike
 from pathlib import Path
 from xml.etree import ElementTree
+from xml.parsers import expat
 
 import mujoco
 
 from symtorch.robot.urdf import urdf_spec
 
 MAX_FILE_BYTES = 2**24
+COMMENT = re.compile(rb"<!--.*?(?:-->|$)", re.DOTALL)
 FilePath = str | PathLike[str]
 
 
@@ -43,9 +46,9 @@ def _spec(root: ElementTree.Element, path: Path) -> mujoco.MjSpec:
         return urdf_spec(root)
     if root.tag != "mujoco":
         raise ValueError(f"it begins with <{root.tag:.40}>, not MJCF's <mujoco> or URDF's <robot>")
-    if path.suffix == ".xml":
+    if path.suffix == ".xml" and b"\0" not in path.read_bytes():
         return mujoco.MjSpec.from_file(str(path))
-    # MuJoCo opens no other suffix.
+    # MuJoCo opens no other suffix, and no UTF-16.
     spec = mujoco.MjSpec.from_string(ElementTree.tostring(root, encoding="unicode"))
     spec.modelfiledir = f"{path.absolute().parent}/"
     return spec
@@ -67,10 +70,15 @@ def _parse(path: Path) -> ElementTree.Element:
         content = file.read(MAX_FILE_BYTES + 1)
     if len(content) > MAX_FILE_BYTES:
         raise ValueError(f"it is larger than the limit of {MAX_FILE_BYTES >> 20} MiB")
+    # MuJoCo and ROS accept rules of dashes in comments, and prefixes that were never declared.
+    content = COMMENT.sub(lambda comment: b"\n" * comment[0].count(b"\n"), content)
+    parser, tree = expat.ParserCreate(), ElementTree.TreeBuilder()
+    parser.StartElementHandler, parser.EndElementHandler = tree.start, tree.end
     try:
-        return ElementTree.fromstring(content.lstrip())
-    except (ElementTree.ParseError, LookupError) as error:
+        parser.Parse(content.lstrip(), True)
+    except (expat.ExpatError, LookupError) as error:
         raise ValueError(f"MJCF and URDF are XML, and this is not: {error}") from None
+    return tree.close()
 
 
 def _drop_looks(spec: mujoco.MjSpec) -> None:

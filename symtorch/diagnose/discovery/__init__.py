@@ -1,21 +1,32 @@
 """`discover`: find a task's symmetries from its transitions alone."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+from symtorch.diagnose.columns import Columns
 from symtorch.diagnose.discovery.generators import find_generators, prune_generators
 from symtorch.diagnose.discovery.permutations import find_permutations
 from symtorch.diagnose.discovery.result import Discovered, DiscoveredSymmetry
 from symtorch.diagnose.discovery.rotations import find_rotations
 from symtorch.diagnose.discovery.search import Search
-from symtorch.diagnose.discovery.shifts import find_shifts
+from symtorch.diagnose.discovery.shifts import coordinates, find_shifts
 from symtorch.diagnose.play import Budget, Progress
 from symtorch.diagnose.probe import Plan, Probe
+from symtorch.diagnose.state.access import layers
+from symtorch.diagnose.state.physics import Physics
 from symtorch.diagnose.verification import STEPS
+from symtorch.symmetry import Spaces
+
+if TYPE_CHECKING:
+    from symtorch.robot import Mirror
 
 __all__ = ["Discovered", "DiscoveredSymmetry", "discover"]
 
 # Proposals come from the moments of plain play, and many candidates share what is left.
 PLAN = Plan(first_play=0.5, exploring=0.07, replays=0.2)
+# The share of the steps that is set aside for the mirrors of a MuJoCo model.
+WIDE_SHARE, NARROW_SHARE, MIN_MIRROR_STEPS = 0.6, 0.25, 5_000
+# In a robot's observation that is wider than this, a blind search adds nothing but time.
+NARROW = 16
 
 
 def discover(
@@ -28,7 +39,7 @@ def discover(
 ) -> Discovered:
     """Search for symmetries by random play, and return the group of those that pass a check.
 
-    It tries all reorderings of rows and blocks, signed permutations of entries, permutations of
+    It tries the mirrors of a MuJoCo model, all reorderings of rows and blocks, signed permutations of entries, permutations of
     discrete values, flips and turns of images, rotations and shifts. The group has order 1 where
     none holds, and its `caveats` say where the search fell short.
 
@@ -43,9 +54,16 @@ def discover(
     Raises:
         EnvironmentCrash: The environment raised an error.
     """
-    search = Search(Probe(env, seed, Budget(steps, progress=progress), exact, PLAN))
+    physics = Physics.inside(layers(env)[-1]) if exact and steps >= MIN_MIRROR_STEPS else None
+    mirrors = _model_mirrors(physics) if physics else []
+    wide = len(Columns(Spaces.of(env).observation_space)) > NARROW if mirrors else False
+    set_aside = int(steps * (WIDE_SHARE if wide else NARROW_SHARE)) if mirrors else 0
+    search = Search(Probe(env, seed, Budget(steps - set_aside, progress=progress), exact, PLAN))
+    search.probe.budget.steps += set_aside
     if doubt := search.probe.evidence.unpaid():
         search.warn(f"No map could be confirmed, as {doubt}.")
+    elif physics and mirrors and _settle_by_mirrors(search, mirrors, seed, set_aside):
+        find_shifts(search, [], coordinates(search, physics))
     else:
         sets = find_permutations(search)
         find_generators(search, sets)
@@ -55,3 +73,22 @@ def discover(
     if progress is not None:
         progress(steps)
     return search.result()
+
+
+def _model_mirrors(physics: Physics) -> list["Mirror"]:
+    from symtorch.robot import find_mirrors  # MuJoCo is optional.
+
+    try:
+        return find_mirrors(physics.model)
+    except ValueError:  # The model is past a limit, and the search goes on without it.
+        return []
+
+
+def _settle_by_mirrors(search: Search, mirrors: list["Mirror"], seed: int, steps: int) -> bool:
+    """Add the mirrors that the task keeps; return whether a blind search would be pointless."""
+    from symtorch.diagnose.discovery.mirrors import MirrorSearch
+
+    if search.real.masked:  # A twin might be sent an illegal action.
+        return False
+    MirrorSearch(search, mirrors, seed, steps).run()
+    return search.real.width > NARROW and (search.group.order != 1 or mirrors[0].skeleton.floats)

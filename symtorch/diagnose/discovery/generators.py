@@ -45,6 +45,8 @@ def _consider(search: Search, generators: Iterable[dict[str, Any]], tried: list[
         known: Any = search.group.finite_part
         if single is None or set(single.marks()) <= set(known.marks()):
             continue
+        if _changes_nothing(single, search.real):
+            continue
         if len(tried) == limit or search.is_stuck:
             # The likeliest come first, so a long run of plain failures leaves nothing worth trying.
             if hopeful or search.is_stuck:
@@ -57,6 +59,12 @@ def _consider(search: Search, generators: Iterable[dict[str, Any]], tried: list[
             # A flip of the rows is one of their reorderings.
             if (whole := search.load(declaration)) is None or whole.order != search.group.order:
                 search.admit(single, declaration)
+
+
+def _changes_nothing(single: FiniteSymmetry, real: Sample) -> bool:
+    """A map that only exchanges copies of one number holds, and says nothing."""
+    some = real.part(slice(None, None, len(real) // 1024 + 1))
+    return np.allclose(some.mapped(single, 1).cause, some.cause, rtol=1e-5, atol=1e-7)
 
 
 def prune_generators(search: Search, turns: list[JointMap]) -> None:

@@ -7,7 +7,7 @@ import numpy as np
 
 from symtorch.diagnose import monitor
 from symtorch.diagnose.discovery.result import Discovered
-from symtorch.diagnose.evidence import Evidence
+from symtorch.diagnose.evidence import STATISTICAL_TOLERANCE, Evidence
 from symtorch.diagnose.judge import sizes
 from symtorch.diagnose.probe import FALSE_FAILS, Probe
 from symtorch.diagnose.report import Report
@@ -85,12 +85,18 @@ class Search:
         if whole is not None and self.group.order != 1:
             planned.append(Trial("the whole group", whole))
         report = self._check(part, planned)
-        if report is None or report.verdict != "holds" or self._is_refuted(part):
-            self._close_calls += 1
-            self._undecided += report is not None and report.verdict == "inconclusive"
+        if report is not None and report.verdict == "holds" and self._is_refuted(part):
+            report = None
+        adopted = report is not None and self.adopt(declaration, report)
+        self._close_calls += not adopted
+        return adopted
+
+    def adopt(self, declaration: Declaration, report: Report) -> bool:
+        """Adopt a declaration if its new part has this report, and the report says `holds`."""
+        self._undecided += report.verdict == "inconclusive"
+        if report.verdict != "holds":
             return False
-        if whole is None:
-            self._close_calls += 1
+        if (whole := self.load(declaration)) is None:
             self.warn(
                 "This is only part of the group: further maps hold, but together they are too many "
                 "to list, or of a kind that cannot be declared."
@@ -111,8 +117,8 @@ class Search:
             for kind, parts in self.declaration.items()
             if parts != [] or self.group.order == 1
         }
-        violation = max((each.violation for each in self._reports), default=0)
-        if self.probe.evidence.comparer.exact and violation > EXACT_TOLERANCE / 2:
+        violation = max(map(_beyond_default, self._reports), default=0)
+        if violation:
             declaration["tolerance"] = float(f"{3 * violation:.1g}")
         return Discovered.declared(
             self.real.spaces,
@@ -127,15 +133,15 @@ class Search:
     def _glance(self) -> Evidence:
         return Evidence.in_transitions(self.real, monitor.EFFORT)
 
-    def _affords(self, steps: int) -> bool:
-        if self.probe.simulator is None or steps <= self.probe.budget.steps_left:
+    def affords(self, steps: int) -> bool:
+        if steps <= self.probe.budget.steps_left:
             return True
         self.warn("The search ran out of steps, so this may be only part of the group.")
         return False
 
     def _look(self, part: Symmetry, steps: int) -> bool:
         simulator = self.probe.simulator
-        if simulator is None or not self._affords(steps):
+        if simulator is None or not self.affords(steps):
             return False
         simulator.allowance = steps
         # Some rows will have an action that the element takes out of the space.
@@ -167,7 +173,7 @@ class Search:
 
     def _check(self, part: Symmetry, planned: list[Trial]) -> Report | None:
         probe = self.probe
-        if not self._affords(CLOSE_LOOK):
+        if probe.simulator is not None and not self.affords(CLOSE_LOOK):
             return None
         steps = min(CONFIRMING * len(planned), probe.budget.steps_left // 5)
         report = probe.check_trials(part, planned, steps)
@@ -177,6 +183,13 @@ class Search:
         if nearly and _may_be_inexact(part) and probe.evidence.comparer.exact:
             return probe.check_trials(part, planned, steps, NEARLY_EXACT)
         return report
+
+
+def _beyond_default(report: Report) -> float:
+    """The report's violation, if another check might find it past the default tolerance."""
+    if report.confidence == 1:
+        return report.violation * (report.violation > EXACT_TOLERANCE / 2)
+    return report.violation * (report.tolerance > STATISTICAL_TOLERANCE)
 
 
 def _may_be_inexact(part: Symmetry) -> bool:

@@ -10,6 +10,7 @@ from gymnasium.spaces import flatdim
 from symtorch.diagnose.discovery.rotations import along_last_axis
 from symtorch.diagnose.discovery.search import Search
 from symtorch.diagnose.sample import Sample
+from symtorch.diagnose.state.physics import Physics
 from symtorch.symmetry.spaces import join, leaves
 
 UNBOUNDED = 1e30
@@ -21,10 +22,10 @@ MAX_JOINED, MAX_STRIDE = 3, 4
 NEAR, FAR = 2, 20
 
 
-def find_shifts(search: Search, sets: list[np.ndarray]) -> None:
-    """Add the shifts that hold. They move all the rows of each of `sets` alike."""
+def find_shifts(search: Search, sets: list[np.ndarray], among: np.ndarray | bool = True) -> None:
+    """Add the shifts of the columns `among` that hold. They move the rows of each set alike."""
     shifted: set[int] = set()
-    places = _places(search.real, sets)
+    places = _places(search.real, sets, among)
     if places and search.probe.simulator is None:
         search.warn("No shift was tried, as that takes a simulator whose state can be set.")
         return
@@ -37,6 +38,19 @@ def find_shifts(search: Search, sets: list[np.ndarray]) -> None:
             shifted.update(chosen)
 
 
+def coordinates(search: Search, physics: Physics) -> np.ndarray:
+    """The columns that show a place in a MuJoCo simulation, or a number that the task holds."""
+    if search.probe.simulator is None:
+        return np.zeros(search.real.width, bool)
+    stage = search.probe.simulator.stage
+    wanted = stage.reader.shown.copy()
+    wanted[: physics.size] &= physics.places[: len(wanted)]
+    rows = slice(None, None, len(stage.states) // 64 + 1)
+    return (
+        np.isclose(stage.sample.obs[rows, :, None], stage.states[rows, None, wanted]).all(0).any(1)
+    )
+
+
 def _admit(search: Search, columns: np.ndarray) -> bool:
     declared, spread = _declare(search.real, columns), search.real.obs[:, columns].std(0).max()
     # A small shift comes first, as a wrong large one can make a simulator blow up.
@@ -47,10 +61,10 @@ def _admit(search: Search, columns: np.ndarray) -> bool:
     return part is not None and search.admit(part, search.with_part("translation", declared))
 
 
-def _places(real: Sample, sets: list[np.ndarray]) -> list[np.ndarray]:
+def _places(real: Sample, sets: list[np.ndarray], among: np.ndarray | bool) -> list[np.ndarray]:
     """The columns that may be coordinates, each with its copies and its fellows in other rows."""
     spread, unbounded = real.obs.std(0), (np.abs(real.obs_columns.bounds()) > UNBOUNDED).all(0)
-    slow = np.flatnonzero(unbounded & (real.change[:, : real.width].std(0) < SLOW * spread))
+    slow = np.flatnonzero(among & unbounded & (real.change[:, : real.width].std(0) < SLOW * spread))
     label = np.unique(real.obs[:: len(real) // 256 + 1, slow], axis=1, return_inverse=True)[
         1
     ].ravel()

@@ -10,11 +10,11 @@ from gymnasium.wrappers import TransformObservation
 
 from symtorch.diagnose.columns import Columns, cast
 from symtorch.diagnose.play import Player
+from symtorch.diagnose.state.physics import FloatingBase, Physics
 from symtorch.symmetry.catalogue.wrappers import TRANSPARENT, wrapper_name
 
 HOOK = "set_observation"
 SPARE_ENTRIES = 512
-FREE_JOINT = 0  # mujoco.mjtJoint.mjJNT_FREE
 
 
 class StateAccess(Protocol):
@@ -22,11 +22,11 @@ class StateAccess(Protocol):
 
     Attributes:
         promised: Whether the task itself vouches that this is the whole of its state.
-        floating_bases: Where each free body's quaternion and velocity begin in the vector.
+        floating_bases: The free bodies in the vector.
     """
 
     promised: bool
-    floating_bases: list[tuple[int, int]]
+    floating_bases: list[FloatingBase]
 
     def read(self) -> np.ndarray: ...
 
@@ -54,8 +54,7 @@ def state_access(player: Player) -> Iterator[StateAccess]:
     stack = layers(player.env)
     depth = next((i for i, layer in enumerate(stack) if hasattr(layer, HOOK)), None)
     if depth is None:
-        player.reset()
-        yield Attributes(stack, 2 * len(Columns(player.spaces[0])) + SPARE_ENTRIES)
+        yield attributes_of(player)
         return
     hook = Hook(stack[depth], player)
     if depth == 0:
@@ -69,13 +68,18 @@ def state_access(player: Player) -> Iterator[StateAccess]:
         stack[depth - 1].env = stack[depth]
 
 
+def attributes_of(player: Player) -> "Attributes":
+    player.reset()  # Some attributes are first set there.
+    return Attributes(layers(player.env), 2 * len(Columns(player.spaces[0])) + SPARE_ENTRIES)
+
+
 class Hook:
     """A task's own `set_observation`, for which the state is what that task observes."""
 
     promised = True
 
     def __init__(self, owner: Any, player: Player) -> None:
-        self.floating_bases: list[tuple[int, int]] = []
+        self.floating_bases: list[FloatingBase] = []
         self._owner, self._player, self._columns = owner, player, Columns(owner.observation_space)
         self._heard: np.ndarray | None = None
 
@@ -96,7 +100,7 @@ class Hook:
 
 
 class Attributes:
-    """MuJoCo's positions and velocities, and the numbers that a task and its wrappers hold.
+    """MuJoCo's state, and the numbers that a task and its wrappers hold.
 
     Only attributes that the observation shows are written. They are replaced, never changed in
     place, as one may be the very array that holds a constant.
@@ -105,11 +109,9 @@ class Attributes:
     promised = False
 
     def __init__(self, stack: list[Any], limit: int) -> None:
-        core = stack[-1]
-        physical = all(hasattr(core, name) for name in ("model", "set_state", "state_vector"))
-        self._physics = core if physical else None
-        self._physical_size = end = len(core.state_vector()) if physical else 0
-        self.floating_bases = _floating_bases(core.model) if physical else []
+        self.physics = physics = Physics.inside(stack[-1])
+        self._physical_size = end = physics.size if physics else 0
+        self.floating_bases = physics.floating_bases if physics else []
         held = [
             (owner, name, numbers.size)
             for owner in _owners(stack)
@@ -125,8 +127,8 @@ class Attributes:
 
     def read(self) -> np.ndarray:
         state = np.full(self._size, np.nan)
-        if self._physics is not None:
-            state[: self._physical_size] = self._physics.state_vector()
+        if self.physics is not None:
+            state[: self._physical_size] = self.physics.read()
         for owner, name, at in self._places:
             numbers = _numbers(vars(owner).get(name))
             if numbers is not None and numbers.size == at.stop - at.start:
@@ -134,9 +136,8 @@ class Attributes:
         return state
 
     def write(self, state: np.ndarray, shown: np.ndarray) -> None:
-        if self._physics is not None:
-            positions = self._physics.model.nq
-            self._physics.set_state(state[:positions], state[positions : self._physical_size])
+        if self.physics is not None:
+            self.physics.write(state[: self._physical_size])
         for index, (owner, name, at) in enumerate(self._places):
             if shown[at].any():
                 self._replaced.setdefault(index, old := vars(owner)[name])
@@ -182,8 +183,3 @@ def _like(old: Any, numbers: np.ndarray) -> Any:
     if isinstance(old, float | np.floating):
         return type(old)(number)
     return type(old)(round(number)) if abs(number - round(number)) < 1e-4 else number
-
-
-def _floating_bases(model: Any) -> list[tuple[int, int]]:
-    joints = np.flatnonzero(model.jnt_type == FREE_JOINT)
-    return [(model.jnt_qposadr[j] + 3, model.nq + model.jnt_dofadr[j]) for j in joints]

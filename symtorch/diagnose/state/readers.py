@@ -2,10 +2,13 @@
 
 import numpy as np
 
+from symtorch.diagnose.state.physics import FloatingBase
+
 EXACT = 1e-5
 CANDIDATES = 3
 MAX_MIXED_COLUMNS = 512
 FITTING_ROWS = 2048
+TURNED = 0.005
 DOWN = np.array([0.0, 0.0, -1.0])
 
 
@@ -97,10 +100,11 @@ class Reader:
         obs: np.ndarray,
         states: np.ndarray,
         episode: np.ndarray,
-        floating_bases: list[tuple[int, int]],
+        floating_bases: list[FloatingBase],
     ) -> None:
         self.verbatim = np.array_equal(obs, states.astype(np.float32))
         self.shown = np.ones(states.shape[1], bool)
+        self._bases: list[_BaseReader] = []
         if self.verbatim:
             return
         obs, states = obs.astype(float), np.where(np.isfinite(states).all(0), states, 0)
@@ -111,7 +115,7 @@ class Reader:
         angles, features = states[:, self._angles], _with_waves(obs)
         self._sine, self._cosine = (Affine(features, wave(angles)) for wave in (np.sin, np.cos))
         self.shown[self._angles] = self._sine.found & self._cosine.found
-        self._bases = [_FloatingBase(obs, states, self.shown, *at) for at in floating_bases]
+        self._bases = [_BaseReader(obs, states, self.shown, each) for each in floating_bases]
 
     def __call__(self, obs: np.ndarray, states: np.ndarray) -> np.ndarray:
         """`states`, changed so as to show `obs`."""
@@ -124,13 +128,30 @@ class Reader:
             base.read(obs, states, read)
         return np.where(self.shown, read, states)
 
-    def legible(self, obs: np.ndarray, states: np.ndarray) -> np.ndarray:
-        """Which observations tell their own state; a clipped or wrapped one may not."""
+    def facing_forward(self, states: np.ndarray) -> np.ndarray:
+        """The states with each heading that is hidden set to that of the body at rest.
+
+        MuJoCo's friction is a pyramid along the world's axes, so it tells headings apart a little,
+        and only along those axes is a robot's mirror exact.
+        """
+        states = states.copy()
+        for base in self._bases:
+            base.face_forward(states)
+        return states
+
+    def legible(self, obs: np.ndarray, states: np.ndarray, any_heading: bool = False) -> np.ndarray:
+        """Which observations tell their own state.
+
+        A clipped or wrapped one may not; nor, unless `any_heading`, one of a robot that has turned.
+        """
         if self.verbatim:
             return np.ones(len(obs), bool)
         whole = self._plain.found.copy()
         whole[self._angles] = self._sine.found & self._cosine.found
-        return np.isclose(self(obs, states)[:, whole], states[:, whole], 1e-4, 1e-4).all(1)
+        read = self(obs, states)
+        told = np.isclose(read[:, whole], states[:, whole], 1e-4, 1e-4).all(1)
+        forward = np.isclose(self(obs, self.facing_forward(states)), read, 0, TURNED, True).all(1)
+        return told & (forward | any_heading)
 
 
 def _with_waves(obs: np.ndarray) -> np.ndarray:
@@ -138,15 +159,15 @@ def _with_waves(obs: np.ndarray) -> np.ndarray:
     return np.hstack([obs, np.sin(obs), np.cos(obs)]) if obs.shape[1] <= MAX_MIXED_COLUMNS else obs
 
 
-class _FloatingBase:
+class _BaseReader:
     """A free body whose heading is hidden. It marks in `shown` the entries that it reads."""
 
     def __init__(
-        self, obs: np.ndarray, states: np.ndarray, shown: np.ndarray, pose: int, velocity: int
+        self, obs: np.ndarray, states: np.ndarray, shown: np.ndarray, base: FloatingBase
     ) -> None:
         from scipy.spatial.transform import Rotation  # Importing it takes a quarter of a second.
 
-        self._rotation = Rotation
+        self._rotation, (pose, velocity, self._rest) = Rotation, base
         self._pose, self._velocity = slice(pose, pose + 4), slice(velocity, velocity + 3)
         to_body = Rotation.from_quat(states[:, self._pose], scalar_first=True).inv()
         self._gravity = Affine(obs, to_body.apply(DOWN))
@@ -155,6 +176,10 @@ class _FloatingBase:
         shown[self._pose] |= self._tilts
         self._moves = self._own_velocity.found.all() and shown[self._pose].all()
         shown[self._velocity] |= self._moves
+
+    def face_forward(self, states: np.ndarray) -> None:
+        if self._tilts:  # Reading then tilts it.
+            states[:, self._pose] = self._rest
 
     def read(self, obs: np.ndarray, states: np.ndarray, read: np.ndarray) -> None:
         rotation = self._rotation

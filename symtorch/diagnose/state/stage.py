@@ -17,6 +17,8 @@ ROUNDING = 1e-6
 # In units of a violation. A step may leave derived quantities a substep behind.
 FAITHFUL = 0.02
 REPEATABLE = 1e-4
+# What a hidden heading may change through friction. More means that the task depends on it.
+HEADING = 0.2
 
 
 class Recording:
@@ -59,18 +61,20 @@ class Stage:
     def proves_true(self) -> bool:
         """Whether entering the states of played steps, with their luck, repeats those steps."""
         played, rng = self.sample, np.random.default_rng(0)
-        legible = self.reader.legible(played.obs, self.states)
+        legible = self.reader.legible(played.obs, self.states, any_heading=True)
         # Without the mask of an entered state, an illegal action might be sent.
         if legible.sum() < MIN_LEGIBLE or not self.reader.shown.any() or not self._tells_masks():
             return False
         rows = telling_rows(played, min(CONTROL_ROWS, len(played) // 4), legible)
-        first = self._effects(rows, rows)
+        first = faced = self._effects(rows, self.states[rows])
+        if not np.array_equal(forward := self._donors(rows), self.states[rows], equal_nan=True):
+            faced = self._effects(rows, forward)
         # In another order, and with the hidden entries of other rows, nothing may change.
-        again = self._effects(rows[::-1], rng.choice(len(played), len(rows)))[::-1]
+        again = self._effects(rows[::-1], self._donors(rng.choice(len(played), len(rows))))[::-1]
         unit, real = played.unit, played.effect[rows]
-        wobble, error = np.abs(beyond_rounding(first, again)) / unit, np.abs(first - real) / unit
+        wobble, error = np.abs(beyond_rounding(faced, again)) / unit, np.abs(first - real) / unit
         if wobble.mean(0).max() < REPEATABLE and error.mean(0).max() < FAITHFUL:
-            return True
+            return bool((np.abs(faced - first) / unit).mean(0).max() < HEADING)
         if not (self._access.promised and self.reader.verbatim):
             return False
         # The noise comes from elsewhere. A hook that missed some state would show as a jump.
@@ -100,7 +104,7 @@ class Stage:
         possible &= np.isclose(obs[:, self._fixed], self.sample.obs[0, self._fixed], atol=1e-6).all(
             1
         )
-        states = self.reader(obs, self.states[donors])
+        states = self.reader(obs, self._donors(donors))
         for shown, action, state, can in zip(obs, actions, states, possible, strict=True):
             cause = sample.obs_columns.decode(shown), sample.action_columns.decode(action)
             yield self._step_from(state, *cause) if can else None
@@ -137,10 +141,13 @@ class Stage:
         info = self._enter(self.recording.steps[0].obs, self.states[0])
         return not self.player.masked or legal_actions(None, info) is not None
 
-    def _effects(self, rows: np.ndarray, donors: np.ndarray) -> np.ndarray:
+    def _donors(self, rows: np.ndarray) -> np.ndarray:
+        return self.reader.facing_forward(self.states[rows])
+
+    def _effects(self, rows: np.ndarray, hidden: np.ndarray) -> np.ndarray:
         """Played steps again, with the luck that they had; NaN if one cannot be taken."""
         played, luck = self.recording.steps, self.recording.luck
-        states = self.reader(self.sample.obs[rows], self.states[donors])
+        states = self.reader(self.sample.obs[rows], hidden)
         steps = [
             self._step_from(state, played[row].obs, played[row].action, luck[row])
             for row, state in zip(rows, states, strict=True)
