@@ -19,12 +19,13 @@ class DQN(Algorithm):
     """Deep Q-learning on a task with discrete actions, for one seed or several independent ones.
 
     Args:
-        env: A Gymnasium id, an environment (which is copied), a vector environment, or a function
-            that makes either.
+        env: A Gymnasium id, an environment (which is copied), a vector environment in any
+            autoreset mode, or a function that makes either.
         symmetry: The task's symmetry, if it has one.
         method: "none", "random", "orbit", "equivariant" or "quotient"; by default the best.
         network: Your own module from float observations `(rows, ...)` to `(rows, actions)`, which
             is copied; or a function that builds it, which gives each seed its own initial weights.
+            It may return logits `(rows, actions, bins)` instead, which learn more steadily.
         seeds: One agent is trained for each.
         num_envs: Plain environments for each seed.
         settings: Fields of `DQNSettings`, such as `lr=1e-3`.

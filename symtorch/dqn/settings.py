@@ -4,7 +4,7 @@ from symtorch.rl.settings import ValueSettings
 
 
 class DQNSettings(ValueSettings):
-    """docs/dqn.md describes each setting. Intervals count environment steps."""
+    """docs/reference/config.md describes each setting. Intervals count environment steps."""
 
     dueling: bool = False
     double: bool = True

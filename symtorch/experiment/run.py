@@ -15,6 +15,8 @@ def train(**settings: Any) -> dict[str, Any]:
     """`symtorch train` from Python, for a config's keys; returns the run's summary.
 
     `learner` may be your own subclass of `symtorch.rl.Learner`.
+
+    With several seeds it starts worker processes, so a script needs `if __name__ == "__main__":`.
     """
     if isinstance(settings.get("learner"), type):
         settings |= {"experiment": "learner", "learner": {"entry_point": settings["learner"]}}

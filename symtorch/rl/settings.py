@@ -16,7 +16,7 @@ RELABELLED_SHARE = 0.8
 
 
 class LoopSettings(Settings):
-    """docs/dqn.md describes each setting. Intervals count environment steps."""
+    """docs/reference/config.md describes each setting. Intervals count environment steps."""
 
     gamma: Share = 0.99
     n_step: PositiveInt = 3

@@ -9,7 +9,7 @@ from symtorch.settings import AnyCase, PositiveShare, Share
 
 
 class SACSettings(ValueSettings):
-    """docs/sac.md describes each setting. Intervals count environment steps."""
+    """docs/reference/config.md describes each setting. Intervals count environment steps."""
 
     batch_size: Annotated[int, Field(ge=1, le=2**16)] = 128
     buffer_size: PositiveInt = 1_000_000

@@ -74,6 +74,10 @@ def cartpole_trials(
 ) -> Trials:
     """What `learner.restarted(seed).train(episodes=episodes)` gives for each seed, but faster.
 
+    It compiles the same dynamics, projection and update functions that `train` uses. numba notices
+    only a change to a compiled function's own file: after editing the dynamics or `rule.py`, delete
+    `symtorch/tabular/__pycache__`.
+
     Args:
         learner: Built on `gymnasium.make("symtorch/PaperCartPole-v0", ...)`, with its own grid.
         seeds: One for each trial.

@@ -30,6 +30,12 @@ MAX_PAIRS = 2**26
 class TabularLearner(Agent):
     """A Q-table and the rule that fills it.
 
+    A table has at most 2^24 states and 2^26 entries. A grid whose points or cells the symmetry does
+    not map onto each other is refused. So is an η other than 1 for a map that permutes the table,
+    since repeating it returns to an unscaled value. Such an η needs a map of discrete states that
+    leaves the table in the end; images off the table are skipped. With orbit ids and `"orbit"`,
+    each member moves towards the target of the transition that was made.
+
     Args:
         env: Has Discrete actions, and observations that are discrete or get a `grid`. Where its
             `info` or observation holds an `action_mask`, only allowed actions are taken or

@@ -23,7 +23,7 @@ class AgentSettings(DQNSettings):
 
 
 class Config(ReplayConfig):
-    """docs/dqn.md describes each key."""
+    """docs/reference/config.md describes each key."""
 
     agent: AgentSettings = Field(default_factory=AgentSettings)
 

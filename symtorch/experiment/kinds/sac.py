@@ -22,7 +22,7 @@ class AgentSettings(SACSettings):
 
 
 class Config(ReplayConfig):
-    """docs/sac.md describes each key."""
+    """docs/reference/config.md describes each key."""
 
     agent: AgentSettings = Field(default_factory=AgentSettings)
 

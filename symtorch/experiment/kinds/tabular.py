@@ -35,7 +35,7 @@ class TabularEval(EvalSettings):
 
 
 class Config(LearnerConfig):
-    """docs/tabular.md describes each key."""
+    """docs/reference/config.md describes each key."""
 
     env: str = "symtorch/PaperCartPole-v0"
     method: Annotated[Literal["auto", Method], AnyCase] = "auto"

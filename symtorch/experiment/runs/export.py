@@ -28,6 +28,9 @@ def export_policy(policy: Policy, path: str | PathLike[str]) -> None:
 
     It takes batches of any size: observations `(rows, ...)` in their space's own types and nesting,
     and then a boolean mask `(rows, actions)` if training read one from `info`.
+
+    It includes the symmetry and the input scaling. ONNX names the inputs `obs` (or `obs.KEY`) and
+    `action_mask`, and the output `action`.
     """
     path, space, rows = Path(path), policy.observation_space, {0: torch.export.Dim("rows")}
     example, shapes, names = (

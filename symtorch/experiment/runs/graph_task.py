@@ -24,7 +24,7 @@ GENERATORS = {
 
 
 class GraphConfig(ExperimentConfig):
-    """The keys of an experiment on a graph; docs/acting-on-graphs.md describes them."""
+    """The keys of an experiment on a graph; docs/reference/config.md describes them."""
 
     seeds: int | list[int] = 20
     graph: str = "barabasi_albert"

@@ -21,7 +21,7 @@ from symtorch.symmetry import Spaces
 
 
 class LearnerConfig(TaskConfig):
-    """The keys of every run that trains a learner; docs/dqn.md describes each."""
+    """The keys of every run that trains a learner; docs/reference/config.md describes each."""
 
     steps: PositiveInt = 50_000
     log_every: PositiveInt = 250
