@@ -72,6 +72,7 @@ register(
 register(
     "symtorch/Reach-v0", "symtorch.envs.reach:Reach", max_episode_steps=30, reward_threshold=-7.0
 )
+register("symtorch/Quadruped-v0", "symtorch.envs.quadruped:Quadruped", max_episode_steps=100)
 register("symtorch/Graph-v0", "symtorch.envs.graph_mdp:GraphMDP", max_episode_steps=100)
 
 

@@ -201,7 +201,7 @@ def test_any_order_of_the_joints_gives_the_same_mirror(order):
         ("joints", {"mirror": {"negate": "left_roll"}}, "both or neither"),
         ("joints", {"mirror": {"shift": {"left_knee": 1}}}, "do not undo each other"),
         ("joints", {"mirror": {"swap": ["Left_*", "Right_*"]}}, "matches no joint, foot"),
-        ("joints", {"mirror": {"swap": ["left_*", "right_knee"]}}, "as many stars"),
+        ("joints", {"mirror": {"swap": ["left_*", "right_*_*"]}}, "as many stars"),
         ("joints", {"mirror": {"swap": [["l*", "r*"], ["left*", "waist*"]]}}, "with each of"),
         ({"vector": "x"}, {"mirror": {"normal": [1, 1, 0]}}, "mixes x"),
         ({"image": [1, 5]}, {"mirror": {"normal": "x"}}, "only the left-right mirror"),

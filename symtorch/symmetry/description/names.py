@@ -76,10 +76,8 @@ class Pairs:
             raise SymmetryError(f"{where} lists more than the limit of {MAX_NAMES:,} pairs")
         self.where, self.pairs = where, [listed_names(item, where) for item in items]
         for pair in self.pairs:
-            if len(pair) != 2 or pair[0].count("*") != pair[1].count("*"):
-                raise SymmetryError(
-                    f"{where}: {pair!r:.80} is not two names, or two patterns with as many stars"
-                )
+            if len(pair) != 2:
+                raise SymmetryError(f"{where}: {pair!r:.80} is not two names or two patterns")
         self._unused = dict(enumerate(self.pairs))
         self._partners: dict[str, str] = {}
 
@@ -99,10 +97,10 @@ class Pairs:
     def require_all_used(self) -> None:
         """Refuse a pair that moved nothing: it is misspelt, so its parts stayed where they were."""
         for pair in self._unused.values():
-            raise SymmetryError(
-                f"{self.where}: {pair} matches no joint, foot or other part; "
-                + suggest(pair[0], self._partners)
-            )
+            advice = suggest(pair[0], self._partners)
+            if pair[0].count("*") != pair[1].count("*"):
+                advice = "two patterns need as many stars"
+            raise SymmetryError(f"{self.where}: {pair} matches no joint, foot or part; {advice}")
 
     def _partner(self, name: str) -> str:
         partners = set()
@@ -125,7 +123,7 @@ def _renamed(name: str, pattern: str, other: str) -> str | None:
     """`other` with its stars filled in from `name`, or None if `pattern` does not match that."""
     if name == pattern:
         return other
-    if "*" not in pattern:
+    if not 0 < pattern.count("*") == other.count("*"):
         return None
     first, *middle, last = _as_glob(pattern).split("*")
     if not (name.startswith(first) and name[len(first) :].endswith(last)):
