@@ -212,3 +212,15 @@ highway:
     none: {config: configs/baselines/highway_none.yaml}
 
 # Legged robots
+
+go2:  # The config says where to get the model.
+  title: Go2, speed commands
+  group: a mirror
+  tuned: true
+  ours: true
+  seeds: 5
+  config: configs/quadruped_sac.yaml
+  methods:
+    equivariant:
+    random: {seeds: 3}
+    none:
