@@ -1,6 +1,7 @@
 """The symmetry file: see docs/reference/symmetry-files.md for the format."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from os import PathLike
 from typing import Any
 
@@ -50,10 +51,8 @@ def load_symmetry(source: str | PathLike[str] | Mapping[str, Any], env: Any) -> 
     """
     if not isinstance(source, str | PathLike):
         return _parse(source, Spaces.of(env))
-    try:
+    with naming(source):
         return _parse(read_yaml(source), Spaces.of(env))
-    except SymmetryError as error:
-        raise SymmetryError(f"{source}: {error}") from None
 
 
 def load_finite_symmetry(
@@ -64,6 +63,17 @@ def load_finite_symmetry(
     if not isinstance(symmetry, FiniteSymmetry):
         raise SymmetryError("this needs a finite group, declared by `generators`")
     return symmetry
+
+
+@contextmanager
+def naming(file: str | PathLike[str] | None) -> Iterator[None]:
+    """Begin the message of a fault in a declaration with its file, if it has one."""
+    try:
+        yield
+    except SymmetryError as error:
+        if file is None:
+            raise
+        raise SymmetryError(f"{file}: {error}") from None
 
 
 def top_level(declared: Any) -> dict[str, Any]:

@@ -195,6 +195,7 @@ def test_any_order_of_the_joints_gives_the_same_mirror(order):
         ("feet", {}, "needs the key `feet`"),
         ("joints", {"feet": ["L", "R"]}, "pairs none of the feet"),
         ("joints", {"action": "action"}, "action includes itself"),
+        ({f"g{n}": f"g{n + 1}" for n in range(2000)}, {"action": "g0"}, "nest past the limit"),
         ("joints", {"joints": ["a", "a"]}, "twice"),
         ("joints", {"default_pose": {"left_knee": 1}}, "depends on the action's scale"),
         ("joints", {"default_pose": {"*": 1, "left*": 2}}, "two values"),

@@ -13,7 +13,7 @@ from torch import Tensor
 from symtorch.integrations.rsl_rl.augmentation import Augmentation
 from symtorch.integrations.rsl_rl.simulator import joint_names, shapes_of, spaces_with
 from symtorch.symmetry import SymmetryError, load_symmetry
-from symtorch.symmetry.declaration import top_level
+from symtorch.symmetry.declaration import naming, top_level
 from symtorch.symmetry.notation import as_list
 from symtorch.text import MAX_YAML_BYTES, read_yaml
 
@@ -44,12 +44,12 @@ def symmetry_cfg(
         mirror_loss: The weight of rsl_rl's mirror loss.
         draws: How many random images each row gains, if the group is too large to list.
     """
-    is_file = isinstance(source, str | PathLike)
-    declared = top_level(read_yaml(source) if isinstance(source, str | PathLike) else source)
+    file = str(source) if isinstance(source, str | PathLike) else None
+    with naming(file):
+        declared = top_level(source if file is None else read_yaml(file))
     if names is not None:
         declared["names"] = names
-    recipe = {"declared": declared, "joints": joints, "draws": draws}
-    recipe["source"] = f"{source}: " if is_file else ""
+    recipe = {"file": file, "declared": declared, "joints": joints, "draws": draws}
     if env is not None:
         recipe = _completed(recipe, env)
     packed = zlib.compress(json.dumps(recipe, default=_as_json).encode())
@@ -72,11 +72,12 @@ class Callback:
     """
 
     # Without a `__dict__`, Isaac Lab's check of a config does not walk into the built tensors.
-    __slots__ = ("__name__", "__qualname__", "_built")
+    __slots__ = ("__name__", "__qualname__", "_built", "_env")
 
     def __init__(self, name: str) -> None:
         self.__name__ = self.__qualname__ = name
-        self._built: tuple[Any, Augmentation] | None = None
+        self._built: Augmentation | None = None
+        self._env: VecEnv | None = None
 
     def __call__(
         self, env: Any = None, obs: TensorDict | None = None, actions: Tensor | None = None
@@ -90,12 +91,15 @@ class Callback:
         return f"<symmetry callback {self.__name__[:24]}...>"
 
     def augmentation(self, env: VecEnv | None) -> Augmentation:
-        """The augmentation for `env`; None stands for the last one."""
-        if self._built is None or (env is not None and env is not self._built[0]):
+        """That for the environment given to `symmetry_cfg`, or else for the last one given here."""
+        if self._built is None or (env is not None and self._env not in (None, env)):
             packed = bytes.fromhex(self.__name__.removeprefix(PREFIX))
             recipe = json.loads(zlib.decompressobj().decompress(packed, MAX_RECIPE_BYTES))
-            self._built = env, _build(recipe if "shapes" in recipe else _completed(recipe, env))
-        return self._built[1]
+            if "shapes" in recipe:
+                self._built = _build(recipe)
+            else:
+                self._built, self._env = _build(_completed(recipe, env)), env
+        return self._built
 
 
 def __getattr__(name: str) -> Callback:
@@ -113,7 +117,7 @@ def _completed(recipe: dict[str, Any], env: VecEnv | None) -> dict[str, Any]:
         listed = [str(name) for name in as_list(declared.get("joints", joints))]
         if listed != joints:
             raise SymmetryError(
-                f"{recipe['source']}`joints` is {listed}, but the simulator has {joints}. Delete "
+                f"the file's `joints` are {listed}, but the simulator has {joints}. Delete "
                 "`joints` to use the simulator's order. If your terms follow another, pass that "
                 "as symmetry_cfg(..., joints=...)"
             )
@@ -122,10 +126,8 @@ def _completed(recipe: dict[str, Any], env: VecEnv | None) -> dict[str, Any]:
 
 def _build(recipe: dict[str, Any]) -> Augmentation:
     declared = recipe["declared"] | ({"joints": recipe["joints"]} if recipe["joints"] else {})
-    try:
+    with naming(recipe["file"]):
         symmetry = load_symmetry(declared, spaces_with(recipe["shapes"]))
-    except SymmetryError as error:
-        raise SymmetryError(f"{recipe['source']}{error}") from None
     return Augmentation(symmetry, recipe["draws"])
 
 

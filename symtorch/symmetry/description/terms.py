@@ -41,6 +41,7 @@ OPTIONS: dict[str, tuple[str, ...]] = {
     "height_scan": ("resolution", "ordering"),
 }
 NO_ARGUMENT = ("command", "phase", "action")
+MAX_INCLUSION_DEPTH = 4
 
 
 class Part(NamedTuple):
@@ -124,6 +125,8 @@ class Terms:
     def _included(self, name: str, where: str) -> list[Part]:
         """The parts of the action, or of another group."""
         if name not in self._parsed:
+            if [*self._parsed.values()].count(None) == MAX_INCLUSION_DEPTH:
+                raise SymmetryError(f"{where}: groups nest past the limit of {MAX_INCLUSION_DEPTH}")
             self._parsed[name] = None
             self._parsed[name] = self.parse(self._lists[name], name)
         if (parts := self._parsed[name]) is None:
