@@ -106,7 +106,7 @@ class Quadruped(gymnasium.Env[np.ndarray, np.ndarray]):
         mujoco.mj_kinematics(model, data)
         floor = model.geom(FLOOR).id
         gaps = (mujoco.mj_geomDistance(model, data, floor, leg.foot, 20, None) for leg in self.legs)
-        data.qpos[2] -= min(gaps)
+        data.qpos[2] -= min(gaps) + 1e-6  # Or rounding would decide whether it touches.
         mujoco.mj_forward(model, data)
 
     def render(self) -> Any:
