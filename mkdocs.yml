@@ -52,6 +52,7 @@ nav:
       - learners.md
       - augmentation.md
       - integrations.md
+      - legged-robots.md
   - Graphs:
       - graphs.md
       - acting-on-graphs.md
@@ -63,6 +64,7 @@ nav:
   - Reference:
       - reference/config.md
       - reference/symmetry-files.md
+      - reference/robot-descriptions.md
       - reference/batches.md
       - reference/graph-files.md
   - API:

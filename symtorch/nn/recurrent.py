@@ -63,7 +63,7 @@ class EquivariantRNN(nn.Module):
 
     def dense(self) -> dict[str, Tensor]:
         """The parameters of the equal plain layer, under its names."""
-        parameters = {}
+        parameters: dict[str, Tensor] = {}
         for name in self.layers:
             weights, biases = zip(*(gate.dense() for gate in self._gates(name)), strict=True)
             parameters |= {f"weight_{name}": torch.cat(weights), f"bias_{name}": torch.cat(biases)}

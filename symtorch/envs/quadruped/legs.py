@@ -6,6 +6,7 @@ import mujoco
 import numpy as np
 from scipy.optimize import least_squares
 
+BASE_DOFS = 6
 STANCE = 0.68  # The height of the hips, as a share of a leg's length.
 
 
@@ -23,20 +24,16 @@ def find_legs(model: mujoco.MjModel) -> list[Leg]:
     data = _posed(model, _straight(model))
     solid = np.flatnonzero(model.geom_contype)
     legs = []
-    for tip in sorted(set(range(6, model.nv)) - set(model.dof_parentid)):
-        joints, dof = [], tip
-        while dof >= 6:
-            joints.insert(0, int(model.dof_jntid[dof]))
-            dof = model.dof_parentid[dof]
+    for tip in sorted(set(range(BASE_DOFS, model.nv)) - set(model.dof_parentid)):
+        joints = _chain(model, tip)
         geoms = solid[model.body_weldid[model.geom_bodyid[solid]] == model.dof_bodyid[tip]]
         if len(joints) < 2 or not len(geoms):
             continue
-        foot = geoms[
-            np.linalg.norm(data.geom_xpos[geoms] - data.xanchor[joints[-1]], axis=1).argmax()
-        ]
-        hip, knee, end = *data.xanchor[joints[-2:]], data.geom_xpos[foot]
-        if end[2] < 0:
-            length = np.linalg.norm([(knee - hip)[::2], (end - knee)[::2]], axis=1).sum()
+        hip, knee = data.xanchor[joints[-2:]]
+        foot = geoms[np.linalg.norm(data.geom_xpos[geoms] - knee, axis=1).argmax()]
+        if (end := data.geom_xpos[foot])[2] < 0:
+            side_view = np.diff([hip, knee, end], axis=0)[:, [0, 2]]
+            length = np.linalg.norm(side_view, axis=1).sum()
             legs.append(Leg(joints, int(foot), float(length), bool(end[1] > 0)))
     if len(legs) != 4:
         raise ValueError(
@@ -68,6 +65,13 @@ def _crouch(model: mujoco.MjModel, legs: list[Leg]) -> np.ndarray:
         return np.r_[misses.ravel(), 0.05 * outwards, 0.002 * (angles - start)]
 
     return least_squares(errors, start, bounds=_limits(model), gtol=1e-12).x.round(3)
+
+
+def _chain(model: mujoco.MjModel, dof: int) -> list[int]:
+    """The joints from the base to a degree of freedom."""
+    if dof < BASE_DOFS:
+        return []
+    return [*_chain(model, model.dof_parentid[dof]), int(model.dof_jntid[dof])]
 
 
 def _limits(model: mujoco.MjModel) -> np.ndarray:

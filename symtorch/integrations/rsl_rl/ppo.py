@@ -31,7 +31,7 @@ class EquivariantPPO(PPO):
 
 
 def _symmetry(symmetry_cfg: dict[str, Any] | None, env: VecEnv) -> Symmetry:
-    callback = symmetry_cfg and resolve_callable(symmetry_cfg["data_augmentation_func"])
+    callback: Any = symmetry_cfg and resolve_callable(symmetry_cfg["data_augmentation_func"])
     if not hasattr(callback, "augmentation"):
         raise SymmetryError("EquivariantPPO needs a symmetry_cfg from symtorch's symmetry_cfg()")
     return callback.augmentation(env).symmetry

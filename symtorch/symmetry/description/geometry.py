@@ -67,7 +67,7 @@ def height_scan(
     plane = maps.from_matrix(mirror.along("xy", where))
     if not isinstance(plane, SignedPermutation) or (plane.source[0] and along_x != along_y):
         raise SymmetryError(f"{where}: {mirror.where} takes this grid's points off the grid")
-    image = np.flip(grid.transpose(plane.source), np.flatnonzero(plane.sign < 0).tolist())
+    image = np.flip(grid.transpose(plane.source), tuple(np.flatnonzero(plane.sign < 0)))
     source = np.empty_like(cells)
     source[grid] = image
     return SignedPermutation.taking(source)
