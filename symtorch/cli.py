@@ -31,8 +31,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
             formatter_class=argparse.RawDescriptionHelpFormatter,
         )
         command.add_arguments(subparser)
-        subparser.set_defaults(run=command.run)
-    parsed = parser.parse_args(arguments)
+        subparser.set_defaults(run=command.run, parser=subparser)
+    parsed, unknown = parser.parse_known_args(arguments)
+    if unknown:  # The command's own usage says more than the top level's.
+        parsed.parser.error(f"unrecognised arguments: {' '.join(unknown)}")
     # As under `python train.py`, `module:Id` may name a module in the working directory.
     sys.path.append("")
     # At the default of 700, collecting among torch's many objects is a tenth of a short command.

@@ -11,7 +11,7 @@ from pathlib import Path
 
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("folder", type=Path, metavar="SEED", help="a seed's folder")
-    parser.add_argument("file", type=Path, metavar="OUT")
+    parser.add_argument("file", type=Path, metavar="OUT", help="a name that ends in .pt2 or .onnx")
 
 
 def run(arguments: Namespace) -> None:

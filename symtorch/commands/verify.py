@@ -34,12 +34,14 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def add_play_arguments(parser: ArgumentParser) -> None:
     """The arguments that `discover` takes too."""
-    parser.add_argument("env", help="a Gymnasium id, or module:Id")
+    parser.add_argument(
+        "env", help="a Gymnasium id, or module:Id for one that your module registers"
+    )
     parser.add_argument("--env-kwargs", default="{}", metavar="YAML", help='as in "{size: 5}"')
     parser.add_argument(
         "--steps", type=int, help=f"the most environment steps (default: {STEPS:,})"
     )
-    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--seed", type=int, default=0, help="picks the episodes (default: 0)")
     parser.add_argument(
         "--black-box",
         action="store_true",

@@ -100,7 +100,10 @@ class Player:
         seed, self._seed = self._seed, None
         self.show(*guarded(self.env.reset, seed=seed))
         if self.over:
-            raise SymmetryError("the action mask allows nothing at the start of an episode")
+            raise SymmetryError(
+                "the action mask allows nothing at the start of an episode: it must be true for "
+                "each legal action"
+            )
 
     def show(self, obs: Any, info: Any) -> None:
         """Take note of the state that the environment is now in."""

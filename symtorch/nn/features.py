@@ -73,7 +73,10 @@ def _kind_maps(symmetry: FiniteSymmetry, kind: Kind) -> list[LeafMap]:
         return [linear_part(each) for each in maps]
     if kind == "std":
         if not all(isinstance(each, SignedPermutation) for each in maps):
-            raise SymmetryError("a matrix mixes these actions, so they have no 'std' each")
+            raise SymmetryError(
+                "a matrix mixes these actions, so they have no 'std' each: share one standard "
+                "deviation among them"
+            )
         return [SignedPermutation.taking(each.source) for each in maps]  # type: ignore[union-attr]
     return maps
 

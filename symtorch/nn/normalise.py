@@ -60,7 +60,10 @@ class SymmetricNorm(nn.Module):
         """
         self.symmetry.require_symmetric_rewards("output_symmetry")
         if not self.symmetry.can_tie_weights:
-            raise SymmetryError("output_symmetry needs a group of `generators` or permutations")
+            raise SymmetryError(
+                "output_symmetry needs a group of `generators` or permutations: for shifts and "
+                "rotations, put a Quotient first, and normalise by its `remaining`"
+            )
         group = as_composed(self.symmetry)
         finite = centred(group.finite_part, [int(index) for index in self.moments])
         return (

@@ -184,7 +184,10 @@ class Symmetry(ABC):
         """Refuse an environment with other spaces than those that this was built for."""
         for ours, theirs in zip(Spaces.of(self), Spaces.of(env), strict=True):
             if ours != theirs:
-                raise SymmetryError(f"the symmetry acts on {ours}, but the task has {theirs}")
+                raise SymmetryError(
+                    f"the symmetry acts on {ours}, but the task has {theirs}: build it on the "
+                    "environment that you use, with all its wrappers"
+                )
 
 
 def check_eta(eta: float, finite: bool) -> None:

@@ -71,7 +71,10 @@ class CallableSymmetry(Symmetry):
                 (obs, action), start, rtol=1e-4, atol=1e-4, check_dtype=False
             )
         except AssertionError:
-            raise SymmetryError(f"applying the map {order} times is not the identity") from None
+            raise SymmetryError(
+                f"applying the map {order} times is not the identity: correct the map or `order`, "
+                "or pass order=None for a map that never returns"
+            ) from None
 
 
 class ParameterisedSymmetry(Symmetry):

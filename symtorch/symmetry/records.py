@@ -28,7 +28,10 @@ _FACTORS = {kind.__name__: kind for kind in (Rows, Shift, Scaling, PlaneTurn, Sp
 def symmetry_record(symmetry: Symmetry) -> dict[str, Any]:
     """A declared group with its spaces. The functions of `dynamics_only` are not part of it."""
     if (finite := symmetry.finite_part) is None:
-        raise SymmetryError("a symmetry made of your own functions cannot be stored without code")
+        raise SymmetryError(
+            "a symmetry made of your own functions cannot be stored without code: declare it for "
+            "load_symmetry, and pass that"
+        )
     factors = symmetry.factors if isinstance(symmetry, ComposedSymmetry) else []
     return {
         "spaces": [space_record(space) for space in Spaces.of(symmetry)],

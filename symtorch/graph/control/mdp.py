@@ -53,14 +53,20 @@ class FiniteMDP:
         """From an environment's table ``P``, which Gymnasium's toy-text tasks have."""
         env = without_transparent_wrappers(env)
         if isinstance(env, gymnasium.Wrapper):
-            raise ValueError(f"the wrapper {type(env).__name__} may change the task's table P")
+            raise ValueError(
+                f"the wrapper {type(env).__name__} may change the task's table P: pass "
+                "env.unwrapped if it does not, or else use FiniteMDP.from_samples"
+            )
         states, actions = env.observation_space, env.action_space
         if not (
             hasattr(env, "P")
             and isinstance(states, spaces.Discrete)
             and isinstance(actions, spaces.Discrete)
         ):
-            raise ValueError(f"{type(env).__name__} has no transition table P over Discrete spaces")
+            raise ValueError(
+                f"{type(env).__name__} has no transition table P over Discrete spaces: sample one "
+                "with FiniteMDP.from_samples, or `env_steps` in a graph experiment"
+            )
         rows, chances = _rows_of(env.P, int(states.start), int(actions.start))
         shown = range(states.start, states.start + states.n)
         return cls._merged(rows, chances, (int(states.n), int(actions.n)), shown)

@@ -27,7 +27,10 @@ def read_rewards(
         for cell, line in zip(table.column(node_column), table.lines, strict=True):
             name = cell if cell in number else as_whole(cell)
             if name not in number:
-                raise ValueError(f"line {line}: the graph has no node {name!r}")
+                raise ValueError(
+                    f"line {line}: the graph has no node {name!r}; use the graph's own ids, in "
+                    "their letter case"
+                )
             if (first := line_of.setdefault(number[name], line)) != line:
                 raise ValueError(f"line {line}: node {name!r} already has a reward on line {first}")
         rewards = torch.zeros(len(ids), dtype=torch.float64)

@@ -52,7 +52,10 @@ def successor_representation(
     graph = as_graph(graph, num_nodes, edge_weight, terminal)
     if method == "paper":
         if policy is not None:
-            raise ValueError("the paper's method evaluates only the random walk, not a policy")
+            raise ValueError(
+                "the paper's method evaluates only the random walk, not a policy: use "
+                "method='exact'"
+            )
         return TwoLevelSR(collapse_motifs(graph), gamma, dtype)
     if method != "exact":
         raise ValueError(f"method must be 'exact' or 'paper', not {method!r}")

@@ -100,7 +100,7 @@ class Walk:
                 node = self.graph.node_id[int(endless.argmax())]
                 raise ValueError(
                     f"gamma = 1 needs every walk to end, but from {endless.sum():,} nodes, such as "
-                    f"{node!r}, it never reaches a terminal node"
+                    f"{node!r}, it never reaches a terminal node: lower gamma, or add to `terminal`"
                 )
 
 

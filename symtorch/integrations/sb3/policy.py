@@ -83,7 +83,10 @@ class Equivariant(BasePolicy):
 
     def _share_across_rows(self, outputs: Kind) -> None:
         if not self.only_flattens:
-            raise SymmetryError("a set network reads the rows itself, without a features extractor")
+            raise SymmetryError(
+                "a set network reads the rows itself, without a features extractor: leave "
+                "features_extractor_class out"
+            )
         self.action_net = self._set_network(self.mlp_extractor.policy_net, outputs, gain=0.01)
         self.value_net = self._set_network(self.mlp_extractor.value_net, "value", gain=1)
         self.mlp_extractor.policy_net = self.mlp_extractor.value_net = nn.Sequential()

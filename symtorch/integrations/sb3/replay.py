@@ -46,7 +46,10 @@ def augment_replay(model: Model, symmetry: Symmetry) -> Model:
         raise SymmetryError(f"{type(model).__name__} has no replay buffer: use EquivariantPolicy")
     kinds = [kind for kind in _Symmetric.__subclasses__() if type(buffer) in (kind, kind.plain)]
     if not kinds:
-        raise SymmetryError(f"only SB3's own buffers can be augmented, not {type(buffer).__name__}")
+        raise SymmetryError(
+            f"only SB3's own buffers can be augmented, not {type(buffer).__name__}: call "
+            "RandomAugment in its sample()"
+        )
     kinds[0].adopt(buffer, symmetry)
     buffer.__class__ = model.replay_buffer_class = kinds[0]
     model.replay_buffer_kwargs = {**model.replay_buffer_kwargs, "symmetry": stored(symmetry)}

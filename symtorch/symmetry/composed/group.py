@@ -232,5 +232,7 @@ def as_composed(symmetry: Symmetry) -> ComposedSymmetry:
     if isinstance(symmetry, ComposedSymmetry):
         return symmetry
     if symmetry.finite_part is None:
-        raise SymmetryError("this needs a declared group, not your own functions")
+        raise SymmetryError(
+            "this needs a declared group, not your own functions: build one with load_symmetry"
+        )
     return ComposedSymmetry(symmetry.finite_part, [], symmetry.frame, symmetry.tolerance)

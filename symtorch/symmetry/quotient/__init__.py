@@ -147,7 +147,8 @@ def _require_quotient(symmetry: Symmetry, keep: Collection[str]) -> None:
     if not symmetry.can_quotient:
         raise SymmetryError(
             "a quotient needs a group declared by generators, permutations, rotations and "
-            "translations: a scaling or your own functions give it no frame"
+            "translations: a scaling or your own functions give it no frame. Use method=random, or "
+            "RandomAugment"
         )
     for part in set(keep).difference(KEEPABLE):
         raise SymmetryError(f"a quotient cannot keep {part!r}; {suggest(part, KEEPABLE)}")
