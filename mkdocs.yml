@@ -14,6 +14,7 @@ validation:
 theme:
   name: readthedocs
   highlightjs: false  # It would be fetched from the web; Pygments colours the code instead.
+extra_css: [tables.css]
 
 markdown_extensions:
   - toc: {permalink: true}

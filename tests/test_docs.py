@@ -11,6 +11,8 @@ import pytest
 import yaml
 from markdown.extensions.toc import slugify
 
+import symtorch
+from symtorch import nn
 from symtorch.cli import main
 from symtorch.experiment.runs.config import build_config, dotted
 
@@ -64,6 +66,13 @@ def test_the_readme_links_to_files_and_headings_that_exist():
         if anchor:
             headings = re.findall(r"^#+ (.*)", (ROOT / path).read_text("utf-8"), re.M)
             assert anchor in [slugify(each, "-") for each in headings], target
+
+
+def test_the_api_reference_has_every_public_name():
+    pages = "".join(each.read_text("utf-8") for each in ROOT.glob("docs/reference/api/*.md"))
+    listed = set(re.findall(r"^::: (\S+)", pages, re.M))
+    public = {f"{each.__name__}.{name}" for each in (symtorch, nn) for name in each.__all__}
+    assert public - listed == set()
 
 
 @pytest.mark.parametrize(
