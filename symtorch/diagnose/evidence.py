@@ -73,7 +73,9 @@ class Evidence:
     @staticmethod
     def in_transitions(real: Sample, effort: Effort) -> "Evidence":
         real.require_finite()
-        recent = real.part(slice(-effort.rows, None)) if len(real) > effort.rows else real
+        latest = real.part(slice(-effort.rows, None)) if len(real) > effort.rows else None
+        real = real.untangled()
+        recent = real if latest is None else latest.untangled()
         recent.events = real.events
         if (matches := Matches(recent)).suitable:
             return Evidence(matches, recorded=real, effort=effort)

@@ -81,16 +81,23 @@ class Sample:
     def part(self, rows: np.ndarray | slice) -> "Sample":
         return Sample(self.spaces, take(self.transitions, rows))
 
-    def excerpt(self, rows: np.ndarray, lasting: np.ndarray) -> "Sample":
+    def untangled(self) -> "Sample":
+        """Where a vector's environments take strict turns, the rows of one after another's."""
+        if self._continues(1).mean() < 0.5:
+            for lanes in range(2, min(MAX_LANES, len(self) // 2) + 1):
+                if all(self._continues(lanes, rows).mean() > 0.8 for rows in (32, None)):
+                    return self.part(np.argsort(np.arange(len(self)) % lanes, stable=True))
+        return self
+
+    def excerpt(self, rows: np.ndarray, lasting: np.ndarray | None = None) -> "Sample":
         """Some scattered rows in order, with the units, events and segments of the whole.
 
         Segments are joined where a run of `lasting` steps spans them: an object that rests on its
         goal is paid at every step, and is still one piece of evidence.
         """
-        lag = self.lanes
-        first = np.flatnonzero(self._continues(lag) & lasting[:-lag] & lasting[lag:])
-        opened, closed = (np.bincount(at, minlength=len(self)) for at in (first, first + lag))
-        cuts = (np.diff(self.segment) > 0) & (np.cumsum(opened - closed)[:-1] == 0)
+        cuts = np.diff(self.segment) > 0
+        if lasting is not None:
+            cuts &= ~(self._continues(1) & lasting[:-1] & lasting[1:])
         excerpt = Sample(self.spaces, take(self.transitions, rows), self)
         excerpt.segment = np.unique(np.append(0, cuts.cumsum())[rows], return_inverse=True)[1]
         return excerpt
@@ -151,16 +158,10 @@ class Sample:
         return np.append(0, np.cumsum(~self._continues(1)))
 
     @cached_property
-    def lanes(self) -> int:
-        """How many environments' rows are interleaved, as far as their observations tell."""
-        lags = range(1, min(MAX_LANES, len(self) // 2) + 1)
-        return next((lag for lag in lags if self._continues(lag, MAX_LANES).mean() > 0.5), 1)
-
-    @cached_property
     def segment(self) -> np.ndarray:
         """Episodes, with long ones cut up: the stretches that count as independent evidence."""
         age = np.arange(len(self))
-        # Rows from a vector of environments are interleaved; then only time separates them.
+        # Where rows of a vector of environments stay tangled, only time separates them.
         if self.episode[-1] < len(self) / 2:
             age -= np.searchsorted(self.episode, self.episode)
         return np.cumsum(age % max(SHORTEST_CUT, len(self) // MIN_SEGMENTS) == 0) - 1

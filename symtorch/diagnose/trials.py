@@ -35,7 +35,8 @@ class Middle:
         if isinstance(symmetry, ComposedSymmetry):
             with suppress(SymmetryError):
                 frames = Frames(symmetry, with_finite=False)
-                return frames.origin and Middle(symmetry, frames.origin, frames.packing)
+                if frames.origin is not None:
+                    return Middle(symmetry, frames.origin, frames.packing)
         return None
 
     def image_of(self, real: Sample, group: Symmetry, element: Element) -> Sample:

@@ -36,8 +36,10 @@ class DropObservation(gymnasium.ObservationWrapper[Any, Any, Any], RecordConstru
             self.kept = {None: _kept(space, entries, "the observation")}
             self.observation_space = _narrowed(space, self.kept[None])
             return
+        if not isinstance(entries, Mapping):
+            raise ValueError(f"the observation is a Dict: give entries by key, from {list(space)}")
         _require_keys(space, entries)
-        self.kept = {key: _kept(space[key], at, repr(key)) for key, at in dict(entries).items()}
+        self.kept = {key: _kept(space[key], at, repr(key)) for key, at in entries.items()}
         narrowed = {key: _narrowed(space[key], kept) for key, kept in self.kept.items()}
         self.observation_space = Dict([(key, narrowed.get(key, x)) for key, x in space.items()])
 
@@ -47,9 +49,7 @@ class DropObservation(gymnasium.ObservationWrapper[Any, Any, Any], RecordConstru
         return observation | {key: observation[key].compress(x, -1) for key, x in self.kept.items()}
 
 
-def _require_keys(space: Dict, entries: Any) -> None:
-    if not isinstance(entries, Mapping):
-        raise ValueError(f"the observation is a Dict: give entries by key, from {list(space)}")
+def _require_keys(space: Dict, entries: Mapping[str, Any]) -> None:
     for key in entries:
         if key not in space.spaces:
             raise ValueError(

@@ -104,7 +104,7 @@ def _declare_flow(real: Sample, flow: Flow, wrap: bool = False) -> dict[str, Any
                 (x - start).tolist() for x in columns if 0 <= x.min() - start < size
             ):
                 fields[kind] = inside
-        options = {"wrap": True} if wrap and "angles" in fields else {}
+        options: dict[str, Any] = {"wrap": True} if wrap and "angles" in fields else {}
         options |= {"axis": "flat"} if fields and len(leaf.shape) > 1 else {}
         plain = fields.keys() <= {"vectors"} and not options
         declared.append(fields.get("vectors", []) if plain else fields | options)
