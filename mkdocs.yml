@@ -66,6 +66,7 @@ nav:
       - reference/config.md
       - reference/symmetry-files.md
       - reference/robot-descriptions.md
+      - reference/catalogue-rules.md
       - reference/batches.md
       - reference/graph-files.md
   - API:
