@@ -40,12 +40,10 @@ class Middle:
         return None
 
     def image_of(self, real: Sample, group: Symmetry, element: Element) -> Sample:
-        to_zero = self._origin(self._packing.pack(real.transitions["obs"], torch.float64))[1].mean(
-            0
-        )
-        return (
-            real.mapped(self.shifts, to_zero).mapped(group, element).mapped(self.shifts, -to_zero)
-        )
+        obs = self._packing.pack(real.transitions["obs"], torch.float64)
+        to_zero = self._origin(obs)[1].mean(0)
+        image = real.mapped(self.shifts, to_zero).mapped(group, element)
+        return image.mapped(self.shifts, -to_zero)
 
 
 class Trial(NamedTuple):

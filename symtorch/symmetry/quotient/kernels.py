@@ -83,7 +83,7 @@ class Kernel:
         ordered = images.copy() if self._frames.orders else images
         for each in self._frames.orders:
             _sort(ordered, each)
-        sides, rows = _highest(ordered, self._side.weights, len(self._flips[0]))
+        sides, rows = _highest(_scores(ordered, self._side.weights), len(self._flips[0]))
         return images.take(rows, 0), [sides, *(each.take(rows, 0) for each in found)]
 
 
@@ -112,13 +112,21 @@ def _images(xs: np.ndarray, source: np.ndarray, sign: np.ndarray, offset: np.nda
     return images
 
 
+@jit(fastmath={"reassoc"})  # `TIE` forgives the order of a sum.
+def _scores(images: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    scores = np.empty(len(images))
+    for at in range(len(images)):
+        score = 0.0
+        for entry in range(len(weights)):
+            score += images[at, entry] * weights[entry]
+        scores[at] = score
+    return scores
+
+
 @jit
-def _highest(images: np.ndarray, weights: np.ndarray, sides: int) -> tuple[np.ndarray, np.ndarray]:
-    """The first with the best score of each `sides` images: its place among them, and among all."""
-    count, scores = len(images) // sides, np.zeros(len(images))
-    for entry in range(len(weights)):
-        for each in range(len(images)):
-            scores[each] += images[each, entry] * weights[entry]
+def _highest(scores: np.ndarray, sides: int) -> tuple[np.ndarray, np.ndarray]:
+    """The first best of each `sides` scores: its place among them, and among all."""
+    count = len(scores) // sides
     found, rows = np.empty((count, 1)), np.empty(count, np.int64)
     for at in range(count):
         best, largest, row = -np.inf, 0.0, at * sides
