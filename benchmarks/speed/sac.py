@@ -1,7 +1,9 @@
 """SAC's steps a CPU second on Pendulum, beside SBX and Stable-Baselines3.
 
 All have two hidden layers and two critics, and update critics, actor and temperature once a step.
-They take turns on one core, after their warm-up and compiling. SBX gets the best of its bursts.
+They take turns on one core, after their warm-up and compiling. The burst of updates has the length
+at which SBX is quickest, except for SB3, and for the column with our defaults: bursts of 8, layer
+normalisation and a categorical critic.
 """
 
 import argparse
@@ -15,16 +17,16 @@ import symtorch
 from benchmarks.harness import add_names, chosen, one_thread, race
 from symtorch.experiment.reports.output import print_table
 
-TASK, WARMUP, SBX_BURSTS = "Pendulum-v1", 256, (8, 32, 128)
+TASK, WARMUP, BURSTS = "Pendulum-v1", 256, (32, 128)
 # The width, the rows of a minibatch, and the steps of a turn.
 CASES = {"64": (64, 100, 512), "256": (256, 256, 128)}
 AS_THE_PEERS = {"n_step": 1, "policy_delay": 1, "policy_tau": 1}
-HEADS = {"symtorch": {"bins": 1, "layer_norm": False}, "with our default head": {}}
+PLAIN = {"bins": 1, "layer_norm": False}
 
 
-def ours(width: int, rows: int, head: dict[str, Any]) -> Callable[[int], object]:
+def ours(width: int, rows: int, **settings: Any) -> Callable[[int], object]:
     sizes = {"hidden": (width, width), "batch_size": rows, "warmup": WARMUP}
-    agent = symtorch.SAC(TASK, critics=2, train_every=8, updates=8, **sizes, **AS_THE_PEERS, **head)
+    agent = symtorch.SAC(TASK, critics=2, **sizes, **AS_THE_PEERS, **settings)
     agent.learn(WARMUP)
     return agent.learn
 
@@ -49,18 +51,18 @@ def peer(library: str, width: int, rows: int, burst: int) -> Callable[[int], obj
 
 
 def measure(width: int, rows: int, steps: int, rounds: int) -> dict[str, Any]:
-    field: dict[Any, Any] = {name: ours(width, rows, head) for name, head in HEADS.items()}
-    field |= {burst: peer("sbx", width, rows, burst) for burst in SBX_BURSTS}
+    field: dict[Any, Any] = {"defaults": ours(width, rows)}
     field["SB3"] = peer("stable_baselines3", width, rows, 1)
+    for burst in BURSTS:
+        field["ours", burst] = ours(width, rows, train_every=burst, updates=burst, **PLAIN)
+        field["SBX", burst] = peer("sbx", width, rows, burst)
     seconds = race(*(partial(learn, steps) for learn in field.values()), rounds=rounds, seconds=600)
     speeds = {name: steps / each for name, each in zip(field, seconds, strict=True)}
-    best = max(SBX_BURSTS, key=speeds.__getitem__)
-    own = {name: round(speeds[name]) for name in HEADS}
-    peers = {
-        name: f"{speed:,.0f} ({speeds['symtorch'] / speed:.2f}x)"
-        for name, speed in (("SBX", speeds[best]), ("SB3", speeds["SB3"]))
-    }
-    return {"width": width, "batch": rows, **own, **peers, "SBX's burst": best}
+    burst = max(BURSTS, key=lambda each: speeds["SBX", each])
+    own, peers = speeds["ours", burst], {"SBX": speeds["SBX", burst], "SB3": speeds["SB3"]}
+    row = {"width": width, "batch": rows, "burst": burst, "symtorch": round(own)}
+    row |= {name: f"{speed:,.0f} ({own / speed:.2f}x)" for name, speed in peers.items()}
+    return row | {"our defaults": round(speeds["defaults"])}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

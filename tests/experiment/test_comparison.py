@@ -133,3 +133,14 @@ def test_runs_that_are_judged_by_success_show_their_success_rates(tmp_path):
     assert main(["compare", run, "--out", str(tmp_path)]) == 0
     (point,) = csv.DictReader((tmp_path / "curves.csv").read_text().splitlines())
     assert float(point["iqm"]) == 0.25
+
+
+def test_runs_that_differ_in_a_long_value_keep_the_names_of_their_folders(tmp_path):
+    mirror = "symmetry.generators=[{obs: {negate: all}, action: {swap: [[0, 1]]}}]"
+    runs = [
+        finished_run(tmp_path / "plain", "none", [800]),
+        finished_run(tmp_path / "mirrored", "equivariant", [200], mirror),
+    ]
+    assert main(["compare", *runs, "--out", str(tmp_path)]) == 0
+    rows = csv.DictReader((tmp_path / "comparison.csv").read_text().splitlines())
+    assert [row["run"] for row in rows] == runs

@@ -23,6 +23,7 @@ from symtorch.experiment.studies.statistics import (
 
 FEWEST_SEEDS = 5
 POINTS_PER_CURVE = 200
+LONGEST_NAME = 60
 
 
 class _Run:
@@ -100,7 +101,8 @@ def _name(runs: list[_Run]) -> None:
         " ".join(run.method if key == "method" else f"{key}={run.keys.get(key)}" for key in keys)
         for run in runs
     ]
-    if 0 < len(keys) <= 3 and len(set(names)) == len(runs):
+    short = 0 < len(keys) <= 3 and max(map(len, names)) <= LONGEST_NAME
+    if short and len(set(names)) == len(runs):
         for run, name in zip(runs, names, strict=True):
             run.name = name
 
