@@ -34,7 +34,7 @@ def parse_leaf_map(leaf: Any, declared: Any, names: Any, where: str) -> LeafMap:
     if isinstance(leaf, MultiDiscrete):
         fields = keyed(declared, where, (*LAYOUT, "reflect", "values"))
         return _multi_discrete(leaf, fields, Layout(leaf.shape, fields, names, where))
-    fields = keyed(declared, where, (*LAYOUT, "negate", "reflect", "rotate", "matrix"))
+    fields = keyed(declared, where, (*LAYOUT, "negate", "reflect", "offset", "rotate", "matrix"))
     return _box(leaf, fields, Layout(leaf.shape, fields, names, where))
 
 
@@ -136,15 +136,30 @@ def _box(leaf: Any, fields: dict, layout: Layout) -> LeafMap:
     if (negated & reflected).any() or not np.isfinite([low, high]).all():
         raise SymmetryError(f"{layout.where}: reflect needs bounded entries that are not negated")
     sign = np.where(negated | reflected, -1.0, 1.0)
-    steps: list[LeafMap] = [SignedPermutation(layout.source(fields), sign, low + high)]
+    offset = low + high + _offset(fields.get("offset", {}), layout)
+    steps: list[LeafMap] = [SignedPermutation(layout.source(fields), sign, offset)]
     if "rotate" in fields:
         steps.append(layout.spread(maps.from_matrix(_rotation(fields["rotate"], layout))))
     if "matrix" in fields:
         steps.append(layout.spread(maps.from_matrix(_matrix(fields["matrix"], layout))))
     leaf_map = reduce(lambda first, second: maps.compose(second, first), steps)
-    if isinstance(leaf_map, maps.Matrix) and not np.issubdtype(leaf.dtype, np.floating):
-        raise SymmetryError(f"{layout.where}: this matrix leaves a space of {leaf.dtype} values")
+    if not np.issubdtype(leaf.dtype, np.floating):
+        for key, unfit in (("matrix", isinstance(leaf_map, maps.Matrix)), ("offset", offset % 1)):
+            if np.any(unfit):
+                raise SymmetryError(
+                    f"{layout.where}: this {key} leaves a space of {leaf.dtype} values"
+                )
     return leaf_map
+
+
+def _offset(declared: Any, layout: Layout) -> np.ndarray:
+    where = f"{layout.where}.offset"
+    if not isinstance(declared, Mapping):
+        raise SymmetryError(f"{where} must give a number for each of some entries, as {{7: 0.3}}")
+    offset = np.zeros(math.prod(layout.shape))
+    for entry, amount in declared.items():
+        offset[layout.mask(entry)] = number(amount, where)
+    return offset
 
 
 def _rotation(declared: Any, layout: Layout) -> np.ndarray:

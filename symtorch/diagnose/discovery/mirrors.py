@@ -1,6 +1,6 @@
 """Finding the symmetries of a MuJoCo task that come from the mirrors of its model."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -13,27 +13,30 @@ from symtorch.diagnose.discovery.search import Search
 from symtorch.diagnose.discovery.twin_check import TwinCheck
 from symtorch.diagnose.evidence import Evidence
 from symtorch.diagnose.probe import EFFORT, FALSE_FAILS
-from symtorch.diagnose.report import Report
 from symtorch.diagnose.state.access import attributes_of
 from symtorch.diagnose.state.twins import Change, Episode, Theatre, unchanged
+from symtorch.diagnose.transitions import MIN_ROWS
 from symtorch.robot import Mirror
 from symtorch.symmetry import Symmetry
 
 TRIALS, TRIAL_LENGTH = 8, 4
 EPISODE, FALL, LONG_EPISODE = 32, 4, 64
-# Shares of the steps that are set aside for the mirrors.
-FITTING, CONFIRMING = 0.025, 0.05
+# The steps to learn a map from, and to confirm it; or these shares of what is set aside, if less.
+FITTING, CONFIRMING = (750, 0.07), (1500, 0.1)
 # A lopsided robot's errors in reward and observation, for each unit of its error in motion.
 LEEWAY, MAX_TOLERANCE = 10, 0.3
 SLIGHT = 0.02
-SHOVES, SHOVE = 0.05, np.array([1, 1, 1, 5, 5, 5])
+TRIPS, TRIP_SPEED = 0.03, 2.0
 
 
 class MirrorSearch:
     """Plays the task in each mirror, reads off the map of its observations, and checks that."""
 
     def __init__(self, search: Search, mirrors: Sequence[Mirror], seed: int, steps: int) -> None:
-        self._search, self._mirrors, self._steps = search, mirrors, steps
+        self._search, self._mirrors = search, mirrors
+        self._fitting, self._confirming = (
+            min(most, int(share * steps)) for most, share in (FITTING, CONFIRMING)
+        )
         self._skeleton, player = mirrors[0].skeleton, search.probe.player
         self._theatre, self._spaces = Theatre(player, attributes_of(player), seed), player.spaces
 
@@ -51,7 +54,7 @@ class MirrorSearch:
     def _try(self, mirror: Mirror, trial: list[Episode]) -> str:
         """Add a mirror's map to the group, or say why not."""
         search, actions = self._search, len(Columns(self._spaces.action_space))
-        if not search.affords(int((4 * FITTING + 3 * CONFIRMING) * self._steps) + 50 * actions):
+        if not search.affords(4 * self._fitting + 3 * self._confirming + 50 * actions):
             return "the steps ran out"
         reflection = Reflection(self._theatre, mirror, trial)
         # MuJoCo sets the softness of contacts at the rest pose, so a lopsided one tells too.
@@ -65,9 +68,12 @@ class MirrorSearch:
             return "its map leaves the task's spaces"
         if (whole := search.load(declaration)) is not None and whole.order == search.group.order:
             return ""
-        report = self._check(part, reflection, leeway, int(CONFIRMING * self._steps))
-        if report.verdict == "inconclusive":
-            report = self._check(part, reflection, leeway, search.probe.budget.steps_left // 4)
+        for evidence in self._evidence(part, reflection):
+            report = evidence.weigh(part, FALSE_FAILS)
+            if report.verdict != "holds" and max(report.tolerance, report.violation) < leeway:
+                report = evidence.weigh(part, FALSE_FAILS, leeway)
+            if report.verdict != "inconclusive":
+                break
         return "" if search.adopt(declaration, report) else report.cause
 
     def _fit(self, reflection: Reflection) -> Any:
@@ -80,24 +86,26 @@ class MirrorSearch:
         real, twin = np.array(pairs).swapaxes(0, 1)
         return fit_entry_map(real, twin, columns).declare(space)
 
-    def _check(self, part: Symmetry, reflection: Reflection, leeway: float, steps: int) -> Report:
-        """By `verify`'s own check where that is exact, or else by fresh twins."""
+    def _evidence(self, part: Symmetry, reflection: Reflection) -> Iterator[Evidence]:
+        """`verify`'s own if that is exact, or else fresh twins; and then all the twins that fit."""
         probe = self._search.probe
         if probe.simulator is not None and probe.simulator.exact:
             self._theatre.leave()
-            probe.simulator.allowance, evidence = steps, probe.evidence
+            probe.simulator.allowance = self._confirming
+            yield probe.evidence
         else:
-            episodes = self._episodes(steps, LONG_EPISODE, self._shove)
-            twins = TwinCheck(self._theatre, episodes, reflection, part, probe.played)
-            evidence = Evidence(twins, recorded=probe.played, effort=EFFORT)
-        report = evidence.weigh(part, FALSE_FAILS)
-        if report.verdict != "holds" and report.tolerance < leeway and report.violation < leeway:
-            return evidence.weigh(part, FALSE_FAILS, leeway)
-        return report
+            yield self._twins(part, reflection, self._confirming)
+        if (steps := probe.budget.steps_left // 4) >= MIN_ROWS:
+            yield self._twins(part, reflection, steps)
+
+    def _twins(self, part: Symmetry, reflection: Reflection, steps: int) -> Evidence:
+        episodes, played = self._episodes(steps, LONG_EPISODE, self._trip), self._search.real
+        twins = TwinCheck(self._theatre, episodes, reflection, part, played)
+        return Evidence(twins, recorded=played, effort=EFFORT)
 
     @cached_property
     def _varied_episodes(self) -> list[Episode]:
-        steps = int(FITTING * self._steps)
+        steps = self._fitting
         falls = self._episodes(steps, FALL, self._topple) if self._skeleton.floats else []
         return self._episodes(steps, EPISODE) + falls
 
@@ -108,26 +116,23 @@ class MirrorSearch:
             steps -= len(episodes[-1].steps)
         return episodes
 
-    @cached_property
-    def _base(self) -> tuple[int, int]:
-        """Where the floating base's position and velocity begin in the state."""
-        model, joint = self._skeleton.model, self._skeleton.root.joint
-        return model.jnt_qposadr[joint], model.nq + model.jnt_dofadr[joint]
-
     def _topple(self, state: np.ndarray) -> np.ndarray:
         """Throw the robot down in any attitude, so that even its head and back meet the floor."""
-        (place, speed), rng = self._base, self._theatre.rng
-        state, attitude = state.copy(), rng.normal(size=4)
         # It must arrive as the step ends, or it will have bounced off by then.
-        low, high = np.sort(rng.uniform(-0.2, 0.8, 2)) * self._skeleton.size
+        low, high = np.sort(self._theatre.rng.uniform(-0.2, 0.8, 2)) * self._skeleton.size
         seconds = max(self._theatre.step_time, self._skeleton.model.opt.timestep)
-        state[place + 2], state[speed + 2] = high, (low - high) / seconds
-        state[place + 3 : place + 7] = attitude / np.linalg.norm(attitude)
+        return self._dropped(state, high, (high - low) / seconds)
+
+    def _trip(self, state: np.ndarray) -> np.ndarray:
+        """Now and then, since a sturdy robot may never fall by itself, and so never terminate."""
+        if self._skeleton.floats and self._theatre.rng.random() < TRIPS:
+            return self._dropped(state, self._skeleton.size / 2, TRIP_SPEED)
         return state
 
-    def _shove(self, state: np.ndarray) -> np.ndarray:
-        """Now and then, so that some episodes end in a fall."""
-        state, rng = state.copy(), self._theatre.rng
-        if self._skeleton.floats and rng.random() < SHOVES:
-            state[self._base[1] : self._base[1] + 6] += rng.normal(0, SHOVE)
+    def _dropped(self, state: np.ndarray, height: float, speed: float) -> np.ndarray:
+        model, joint = self._skeleton.model, self._skeleton.root.joint
+        state, attitude = state.copy(), self._theatre.rng.normal(size=4)
+        pose = model.jnt_qposadr[joint] + 3
+        state[pose - 1], state[pose : pose + 4] = height, attitude / np.linalg.norm(attitude)
+        state[model.nq + model.jnt_dofadr[joint] + 2] = -speed
         return state

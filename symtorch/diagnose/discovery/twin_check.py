@@ -34,7 +34,7 @@ class TwinCheck:
         real, twin, again = (theatre.player.sample(each, played) for each in steps)
         errors = (np.abs(real.mapped(mirror, 1).effect - twin.effect) / played.unit).mean(1)
         kept = np.flatnonzero(np.array(ages) >= _memory(np.array(ages), errors))
-        self.real, self._twin = real.excerpt(kept), twin.effect[kept]
+        self.real, self._twin = real.excerpt(kept, np.zeros(len(real), bool)), twin.effect[kept]
         self._again = again.mapped(mirror, 1).effect[kept]
         noise = beyond_rounding(real.effect[kept], again.effect[kept])
         self.exact = bool((np.abs(noise) / played.unit).mean(0).max() < REPEATABLE)

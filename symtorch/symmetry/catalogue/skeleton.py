@@ -1,8 +1,8 @@
-"""The left-right mirror of a free-standing MuJoCo model with hinge joints, read from the model."""
+"""The left-right mirror of Ant or Humanoid, on each array that their observations are cut from."""
 
 from typing import Any
 
-import numpy as np
+from symtorch.symmetry.catalogue.entry import NoKnownSymmetry
 
 # For each entry of a block: the entry that it trades places with, and the sign that it takes.
 Block = list[tuple[int, int]]
@@ -14,23 +14,24 @@ INERTIA = (1, 1, 1, -1, 1, -1, *VECTOR, 1)  # xx, yy, zz, xy, xz, yz, mass times
 
 
 class SkeletonMirror:
-    """The reflection `y -> -y`, on each of the arrays that observations are cut from.
+    """The reflection `y -> -y` of a free-standing robot with hinge joints.
 
     Attributes:
         bodies: Each body's opposite number.
     """
 
     def __init__(self, env: Any) -> None:
-        self._model = model = env.model
+        from symtorch.robot import find_mirrors  # MuJoCo is optional.
+
+        mirrors = [each for each in find_mirrors(env.model) if each.normal[1] == 1]
+        if not mirrors or mirrors[0].offsets or len(mirrors[0].bodies) < env.model.nbody - 1:
+            raise NoKnownSymmetry(f"this {type(env).__name__}'s model was changed, and is lopsided")
         self._hidden = 2 * env._exclude_current_positions_from_observation
-        places = np.hstack([model.body_pos, model.body_ipos])
-        self.bodies = [0]
-        for body in range(1, model.nbody):
-            rivals = np.flatnonzero(model.body_parentid == self.bodies[model.body_parentid[body]])
-            rivals = rivals[rivals > 0]
-            misses = np.abs(places[rivals] - places[body] * np.tile(VECTOR, 2)).sum(1)
-            self.bodies.append(int(rivals[misses.argmin()]))
-        self._hinges = [self._opposite(joint) for joint in range(1, model.njnt)]
+        self._hinges, self._actuators = (
+            _numbered(mirrors[0].joints),
+            _numbered(mirrors[0].actuators),
+        )
+        self.bodies = [0, *(image + 1 for image, _ in _numbered(mirrors[0].bodies))]
 
     def positions(self) -> Block:
         block = _joined(_in_place(*VECTOR, *QUATERNION), self._hinges)
@@ -42,8 +43,7 @@ class SkeletonMirror:
         return block if count is None else _last(block, count)
 
     def actuators(self) -> Block:
-        driven = (self._model.actuator_trnid[:, 0] - 1).tolist()
-        return [(driven.index(self._hinges[each][0]), self._hinges[each][1]) for each in driven]
+        return self._actuators
 
     def spatial_vectors(self, bodies: int) -> Block:
         """Velocities or forces of the last so many bodies, rotation first."""
@@ -57,13 +57,6 @@ class SkeletonMirror:
         block = [(body * width + i, sign) for body in self.bodies for i, sign in enumerate(signs)]
         return _last(block, bodies * width)
 
-    def _opposite(self, joint: int) -> tuple[int, int]:
-        model = self._model
-        body = model.jnt_bodyid[joint]
-        other = joint - model.body_jntadr[body] + model.body_jntadr[self.bodies[body]]
-        agreement = model.jnt_axis[joint] * AXIAL @ model.jnt_axis[other]
-        return int(other) - 1, 1 if agreement > 0 else -1
-
 
 def declare(*blocks: Block) -> dict[str, list[int]]:
     """The declaration of the map on these blocks, laid end to end."""
@@ -72,6 +65,11 @@ def declare(*blocks: Block) -> dict[str, list[int]]:
         "permute": [other for other, _ in whole],
         "negate": [other for other, sign in whole if sign < 0],
     }
+
+
+def _numbered(images: dict[str, tuple[str, Any]]) -> Block:
+    names = list(images)
+    return [(names.index(image), sign) for image, sign in images.values()]
 
 
 def _in_place(*signs: int) -> Block:
