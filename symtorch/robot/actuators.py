@@ -1,6 +1,6 @@
 """Pairing actuators and tendons by how they move, whatever they are attached through."""
 
-from typing import NamedTuple
+from dataclasses import dataclass
 
 import mujoco
 import numpy as np
@@ -13,7 +13,8 @@ from symtorch.robot.simulation import Simulation
 ALIGNED = 0.95
 
 
-class Partners(NamedTuple):
+@dataclass(frozen=True)
+class Partners:
     """Each part's image, or -1, and the map `image's value = sign * value + offset`."""
 
     image: np.ndarray

@@ -9,8 +9,9 @@ import numpy as np
 from symtorch.robot.mirror import Mirror
 from symtorch.robot.skeleton import BALL
 
-# The tolerance to state, for each unit of a mirror's error and of its lopsidedness.
-PER_ERROR, PER_LOPSIDEDNESS = 5, 0.5
+# The tolerance to state, for each unit of a mirror's error and of its lopsidedness. Past the
+# most, a check could hardly fail.
+PER_ERROR, PER_LOPSIDEDNESS, MAX_TOLERANCE = 5, 1, 0.3
 ON_JOINT = (mujoco.mjtTrn.mjTRN_JOINT, mujoco.mjtTrn.mjTRN_JOINTINPARENT)
 
 
@@ -36,7 +37,8 @@ def describe(mirrors: Sequence[Mirror]) -> dict[str, Any]:
         "obs": ["vector", "axial", "vector", "command", *(terms if joints else []), "action"],
     }
     slack = max(PER_ERROR * each.error + PER_LOPSIDEDNESS * each.lopsidedness for each in mirrors)
-    return described | ({"tolerance": float(f"{slack:.1g}")} if slack > 1e-4 else {})
+    tolerance = float(f"{min(slack, MAX_TOLERANCE):.1g}")
+    return described | ({"tolerance": tolerance} if slack > 1e-4 else {})
 
 
 def _driven_joints(mirrors: Sequence[Mirror], joints: list[str]) -> list[str] | None:

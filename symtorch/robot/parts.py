@@ -11,22 +11,23 @@ Images = dict[int, tuple[int, np.ndarray]]
 
 
 def pair_bodies(skeleton: Skeleton, pairs: list[Pair]) -> Images:
-    data, images = skeleton.data, {}
+    data, reach = skeleton.data, DISTANCE * skeleton.size
+    images: Images = {}
     for pair in pairs:
-        ours, theirs = pair.link.bodies, pair.image.bodies
+        ours, theirs, places = pair.link.bodies, pair.image.bodies, (data.xpos, data.xipos)
         # The body of a joint goes with the joint, wherever its origin is.
-        for members in ((ours[:1], theirs[:1]), (ours[1:], theirs[1:])):
-            reach = np.inf if members[0] == ours[:1] else DISTANCE * skeleton.size
-            images |= _pair(pair, *members, (data.xpos, data.xipos), data.xmat, reach)
+        images |= _pair(pair, ours[:1], theirs[:1], places, data.xmat, np.inf)
+        images |= _pair(pair, ours[1:], theirs[1:], places, data.xmat, reach)
     images.pop(0, None)
     return dict(sorted(images.items()))
 
 
 def pair_sites(skeleton: Skeleton, pairs: list[Pair]) -> Images:
-    data, owners, images = skeleton.data, skeleton.model.site_bodyid, {}
+    data, owners, reach = skeleton.data, skeleton.model.site_bodyid, DISTANCE * skeleton.size
+    images: Images = {}
     for pair in pairs:
-        members = (np.flatnonzero(np.isin(owners, each.bodies)).tolist() for each in pair[:2])
-        images |= _pair(pair, *members, (data.site_xpos,), data.site_xmat, DISTANCE * skeleton.size)
+        ours, theirs = (np.flatnonzero(np.isin(owners, each.bodies)).tolist() for each in pair[:2])
+        images |= _pair(pair, ours, theirs, (data.site_xpos,), data.site_xmat, reach)
     return dict(sorted(images.items()))
 
 

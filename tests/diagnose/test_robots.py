@@ -75,7 +75,7 @@ def test_a_reference_angle_becomes_an_offset():
 
 def test_ant_has_the_catalogues_group_though_its_body_has_four_mirrors():
     env = gymnasium.make("Ant-v5")
-    found, known = discover(env, steps=10_000), known_symmetry(env)
+    found, known = discover(env, steps=20_000), known_symmetry(env)
     assert found.order == 2
     assert image(found.map_obs, 105).tolist() == image(known.map_obs, 105).tolist()
     assert image(found.map_action, 8).tolist() == image(known.map_action, 8).tolist()

@@ -47,7 +47,7 @@ class Walking(gymnasium.Env):
         reward = np.exp(-4 * error**2).sum() * ("command" in self.terms)
         reward -= np.linalg.norm(seen["goal"]) * ("goal" in self.terms)
         reward += seen["clock"][0] * (data.qpos[9] - data.qpos[12]) * ("clock" in self.terms)
-        return self.observe(), float(reward), bool(seen["height"][0] < 0.2), self.age == 60, {}
+        return self.observe(), float(reward), bool(seen["gravity"][2] > -0.99), self.age == 60, {}
 
     def parts(self):
         data, frame = self.world, np.zeros(9)

@@ -51,7 +51,7 @@ class Bone:
 
 def leg(name, x, knee=1):
     hip, thigh = np.array([x, 0.08, 0]), np.array([x, 0.14, 0])
-    bend, foot = thigh + [-0.1 * knee, 0, -0.14], thigh + [0, 0, -0.28]
+    bend, foot = thigh - 0.1 * knee * X - 0.14 * Z, thigh - 0.28 * Z
     calf = Bone(f"{name}_calf", bend, foot, Y, tuple(sorted((-1.0 * knee, 0.3 * knee))), 0.3)
     upper = Bone(f"{name}_thigh", thigh, bend, Y, mass=0.8, children=[calf])
     return Bone(f"{name}_hip", hip, thigh, X, (-0.4, 0.7), children=[upper])
@@ -83,7 +83,8 @@ class Robot:
         def body(bone, origin, frame):
             own = Rotation.random(rng=rng) if rng else Rotation.identity()
             local = own.inv().apply
-            return f"""<body name="{bone.name}" pos="{_text(frame.inv().apply(bone.start - origin))}"
+            return f"""<body name="{bone.name}"
+                pos="{_text(frame.inv().apply(bone.start - origin))}"
                 quat="{_text((frame.inv() * own).as_quat(scalar_first=True))}">
               <joint name="{bone.name}" axis="{_text(local(bone.axis))}" ref="{bone.ref}"
                 range="{_text(np.add(bone.limits, bone.ref))}"/>
@@ -100,7 +101,8 @@ class Robot:
 
         limbs = [body(limb, np.zeros(3), Rotation.identity()) for limb in order(self.limbs)]
         return f"""<mujoco><compiler angle="radian"/><option timestep=".005"/>
-          <default><joint damping="1" armature=".02"/><geom conaffinity="0"/><position kp="20"/></default>
+          <default><joint damping="1" armature=".02"/><geom conaffinity="0"/>
+            <position kp="20"/></default>
           <worldbody><geom type="plane" size="9 9 1" conaffinity="1"/>
             <body name="trunk" pos="0 0 .32">{"<freejoint/>" * floating}
               <geom type="box" size=".2 .07 .04" mass="4"
@@ -114,7 +116,8 @@ class Robot:
     def urdf(self, extra=""):
         def link(name, mass, centre):
             return f"""<link name="{name}"><inertial><origin xyz="{_text(centre)}"/>
-              <mass value="{mass}"/><inertia ixx=".002" iyy=".002" izz=".002" ixy="0" ixz="0" iyz="0"/>
+              <mass value="{mass}"/>
+              <inertia ixx=".002" iyy=".002" izz=".002" ixy="0" ixz="0" iyz="0"/>
               </inertial><visual><geometry><mesh filename="package://gone/{name}.dae"/></geometry>
               </visual><collision><geometry><mesh filename="package://gone/{name}.stl"/></geometry>
               </collision></link>"""

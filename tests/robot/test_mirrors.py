@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation
 
 from symtorch.robot import find_mirrors, nearest_mirror
-from tests.robot.robots import X, Y, Z, Bone, disguise, left_right, quadruped, rollout_error
+from tests.robot.robots import Bone, X, Y, Z, disguise, left_right, quadruped, rollout_error
 
 
 def compiled(bodies, rest=""):

@@ -39,9 +39,14 @@ def discover(
 ) -> Discovered:
     """Search for symmetries by random play, and return the group of those that pass a check.
 
-    It tries the mirrors of a MuJoCo model, all reorderings of rows and blocks, signed permutations of entries, permutations of
-    discrete values, flips and turns of images, rotations and shifts. The group has order 1 where
-    none holds, and its `caveats` say where the search fell short.
+    It tries the mirrors of a MuJoCo model, all reorderings of rows and blocks, signed permutations
+    of entries, permutations of discrete values, flips and turns of images, rotations and shifts.
+    Where the state can be set, it also finds rotations of raw angles and of quaternions, among at
+    most 64 varying entries; not those of Euler angles. The group has order 1 where none holds, and
+    its `caveats` say where the search fell short.
+
+    A model's mirrors take at least 5,000 steps. If the observation has over 16 entries, and the
+    robot floats or one of its mirrors holds, only shifts are sought beside them.
 
     Args:
         env: A Gymnasium environment. Neither its id nor the catalogue is consulted.

@@ -14,19 +14,19 @@ from symtorch.diagnose.discovery.twin_check import TwinCheck
 from symtorch.diagnose.evidence import Evidence
 from symtorch.diagnose.probe import EFFORT, FALSE_FAILS
 from symtorch.diagnose.state.access import attributes_of
-from symtorch.diagnose.state.twins import Change, Episode, Theatre, unchanged
+from symtorch.diagnose.state.falls import Falls
+from symtorch.diagnose.state.twins import Episode, Theatre
 from symtorch.diagnose.transitions import MIN_ROWS
 from symtorch.robot import Mirror
 from symtorch.symmetry import Symmetry
 
 TRIALS, TRIAL_LENGTH = 8, 4
-EPISODE, FALL, LONG_EPISODE = 32, 4, 64
+EPISODE, LONG_EPISODE = 32, 64
 # The steps to learn a map from, and to confirm it; or these shares of what is set aside, if less.
-FITTING, CONFIRMING = (750, 0.07), (1500, 0.1)
+FITTING, CONFIRMING = (600, 0.05), (1500, 0.1)
 # A lopsided robot's errors in reward and observation, for each unit of its error in motion.
 LEEWAY, MAX_TOLERANCE = 10, 0.3
 SLIGHT = 0.02
-TRIPS, TRIP_SPEED = 0.03, 2.0
 
 
 class MirrorSearch:
@@ -37,8 +37,9 @@ class MirrorSearch:
         self._fitting, self._confirming = (
             min(most, int(share * steps)) for most, share in (FITTING, CONFIRMING)
         )
-        self._skeleton, player = mirrors[0].skeleton, search.probe.player
+        skeleton, player = mirrors[0].skeleton, search.probe.player
         self._theatre, self._spaces = Theatre(player, attributes_of(player), seed), player.spaces
+        self._falls = Falls(self._theatre, skeleton) if skeleton.floats else None
 
     def run(self) -> None:
         theatre = self._theatre
@@ -83,7 +84,7 @@ class MirrorSearch:
             for each in self._varied_episodes
             for ours, theirs in zip(each.steps, reflection.twin(each).steps, strict=False)
         ]
-        real, twin = np.array(pairs).swapaxes(0, 1)
+        real, twin = np.array([each for each in pairs if np.isfinite(each).all()]).swapaxes(0, 1)
         return fit_entry_map(real, twin, columns).declare(space)
 
     def _evidence(self, part: Symmetry, reflection: Reflection) -> Iterator[Evidence]:
@@ -99,40 +100,13 @@ class MirrorSearch:
             yield self._twins(part, reflection, steps)
 
     def _twins(self, part: Symmetry, reflection: Reflection, steps: int) -> Evidence:
-        episodes, played = self._episodes(steps, LONG_EPISODE, self._trip), self._search.real
+        played, rough = self._search.real, steps // 3 if self._falls else 0
+        calm = self._theatre.play_for(steps - rough, LONG_EPISODE)
+        episodes = calm + (self._falls.trips(rough, LONG_EPISODE) if self._falls else [])
         twins = TwinCheck(self._theatre, episodes, reflection, part, played)
-        return Evidence(twins, recorded=played, effort=EFFORT)
+        return Evidence(twins, typical=twins.episode < len(calm), recorded=played, effort=EFFORT)
 
     @cached_property
     def _varied_episodes(self) -> list[Episode]:
-        steps = self._fitting
-        falls = self._episodes(steps, FALL, self._topple) if self._skeleton.floats else []
-        return self._episodes(steps, EPISODE) + falls
-
-    def _episodes(self, steps: int, length: int, disturb: Change = unchanged) -> list[Episode]:
-        episodes = []
-        while steps > 0:
-            episodes.append(self._theatre.play(min(length, steps), disturb))
-            steps -= len(episodes[-1].steps)
-        return episodes
-
-    def _topple(self, state: np.ndarray) -> np.ndarray:
-        """Throw the robot down in any attitude, so that even its head and back meet the floor."""
-        # It must arrive as the step ends, or it will have bounced off by then.
-        low, high = np.sort(self._theatre.rng.uniform(-0.2, 0.8, 2)) * self._skeleton.size
-        seconds = max(self._theatre.step_time, self._skeleton.model.opt.timestep)
-        return self._dropped(state, high, (high - low) / seconds)
-
-    def _trip(self, state: np.ndarray) -> np.ndarray:
-        """Now and then, since a sturdy robot may never fall by itself, and so never terminate."""
-        if self._skeleton.floats and self._theatre.rng.random() < TRIPS:
-            return self._dropped(state, self._skeleton.size / 2, TRIP_SPEED)
-        return state
-
-    def _dropped(self, state: np.ndarray, height: float, speed: float) -> np.ndarray:
-        model, joint = self._skeleton.model, self._skeleton.root.joint
-        state, attitude = state.copy(), self._theatre.rng.normal(size=4)
-        pose = model.jnt_qposadr[joint] + 3
-        state[pose - 1], state[pose : pose + 4] = height, attitude / np.linalg.norm(attitude)
-        state[model.nq + model.jnt_dofadr[joint] + 2] = -speed
-        return state
+        crashes = self._falls.crashes(2 * self._fitting) if self._falls else []
+        return self._theatre.play_for(self._fitting, EPISODE) + crashes

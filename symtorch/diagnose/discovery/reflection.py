@@ -1,4 +1,4 @@
-"""What one of a robot's mirrors does to a task's actions and settings, learnt from twin episodes."""
+"""What a robot's mirror does to a task's actions and settings, learnt from twin episodes."""
 
 from collections.abc import Iterator, Sequence
 from itertools import combinations
@@ -9,7 +9,7 @@ from gymnasium.spaces import Discrete
 
 from symtorch.diagnose.columns import Columns
 from symtorch.diagnose.discovery.pairing import EntryMap, middles, same_leaf
-from symtorch.diagnose.state.twins import Episode, Theatre
+from symtorch.diagnose.state.twins import Episode, Theatre, unchanged
 from symtorch.robot import Mirror
 from symtorch.robot.matching import pair_up
 
@@ -27,7 +27,7 @@ class Reflection:
 
     Attributes:
         outcome_error: How far rewards and ends in the twins are from the real ones.
-        motion_error: The same for the worst of the simulator's velocities.
+        motion_error: The same for the simulator's velocities.
     """
 
     def __init__(self, theatre: Theatre, mirror: Mirror, trial: Sequence[Episode]) -> None:
@@ -83,17 +83,16 @@ class Reflection:
 
     def _responses(self, actions: Any, mirrored: bool) -> np.ndarray:
         """`(actions, numbers)`: the velocities after each action, as the mirror shows them."""
-        responses = []
-        for action in actions:
-            for episode in self._trial[:NUDGED_STATES]:
-                # Two steps, as an action may take effect late.
-                start = episode._replace(steps=episode.steps[:1] * 2, states=episode.states[[0, 0]])
-                change = self._state if mirrored else np.copy
-                after = self._theatre.twin(start, change, lambda _, chosen=action: chosen).states[
-                    -1
-                ]
-                responses.append(self._velocities(after if mirrored else self._state(after)))
-        return np.reshape(responses, (len(actions), -1))
+        starts = self._trial[:NUDGED_STATES]
+        return np.array(
+            [np.ravel([self._response(e, a, mirrored) for e in starts]) for a in actions]
+        )
+
+    def _response(self, episode: Episode, action: Any, mirrored: bool) -> np.ndarray:
+        # Two steps from one state, as an action may take effect late.
+        start = episode._replace(steps=episode.steps[:1] * 2, states=episode.states[[0, 0]])
+        twin = self._theatre.twin(start, self._state if mirrored else unchanged, lambda _: action)
+        return self._velocities(twin.states[-1] if mirrored else self._state(twin.states[-1]))
 
     def _velocities(self, states: np.ndarray) -> np.ndarray:
         return states[..., self._nq : self._nq + self._nv]

@@ -1,4 +1,7 @@
-"""Checking a map against mirrored episodes, for a task whose observation hides part of its state."""
+"""Checking a map against mirrored episodes, for a task that hides part of its state."""
+
+from itertools import count, repeat
+from typing import Any
 
 import numpy as np
 
@@ -14,6 +17,9 @@ class TwinCheck:
     """A `Comparer` for the one map of `mirror`: it sets each step's image beside its twin.
 
     The episodes are also played again unmirrored, with other luck, which shows any noise.
+
+    Attributes:
+        episode: Which of the episodes each row of `real` is from.
     """
 
     method = "mirrored episodes"
@@ -26,15 +32,16 @@ class TwinCheck:
         mirror: Symmetry,
         played: Sample,
     ) -> None:
-        rows = []
-        for each in episodes:
+        rows: list[tuple[Any, ...]] = []
+        for number, each in enumerate(episodes):
             runs = each, reflection.twin(each, luck=1), theatre.twin(each, luck=2)
-            rows += zip(range(len(each.steps)), *(run.steps for run in runs), strict=False)
-        ages, *steps = zip(*rows, strict=True)
+            rows += zip(repeat(number), count(), *(run.steps for run in runs), strict=False)
+        numbers, ages, *steps = zip(*rows, strict=True)
         real, twin, again = (theatre.player.sample(each, played) for each in steps)
         errors = (np.abs(real.mapped(mirror, 1).effect - twin.effect) / played.unit).mean(1)
         kept = np.flatnonzero(np.array(ages) >= _memory(np.array(ages), errors))
-        self.real, self._twin = real.excerpt(kept, np.zeros(len(real), bool)), twin.effect[kept]
+        self.real, self._twin = real.excerpt(kept), twin.effect[kept]
+        self.episode = np.array(numbers)[kept]
         self._again = again.mapped(mirror, 1).effect[kept]
         noise = beyond_rounding(real.effect[kept], again.effect[kept])
         self.exact = bool((np.abs(noise) / played.unit).mean(0).max() < REPEATABLE)

@@ -13,7 +13,7 @@ DEPTH, MAX_OBJECTS = 5, 500
 
 
 class FloatingBase(NamedTuple):
-    """Where a free body's quaternion and velocity begin in the state, and that quaternion at rest."""
+    """Where a free body's quaternion and velocity begin in the state, and its pose at rest."""
 
     pose: int
     velocity: int

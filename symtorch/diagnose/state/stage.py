@@ -169,16 +169,16 @@ def telling_rows(
 ) -> np.ndarray:
     """Random rows, of which events and entries that seldom change get more than their share."""
     active = sample.active[:, : sample.width]
-    weight = 1 / len(sample) + _rarity((sample.change != 0)[:, : sample.width] & active) / 2
+    weight = 1 / len(sample) + rarity((sample.change != 0)[:, : sample.width] & active) / 2
     for event in sample.events:
         if (has := event.size(sample.effect) > 0).any():
-            weight[has] += (1 / has.sum() + _rarity(active[has])) / max(2, len(sample.events)) / 2
+            weight[has] += (1 / has.sum() + rarity(active[has])) / max(2, len(sample.events)) / 2
     weight *= among
     count = count if repeat else min(count, int(np.count_nonzero(weight)))
     return np.random.default_rng(0).choice(len(sample), count, repeat, weight / weight.sum())
 
 
-def _rarity(has: np.ndarray) -> np.ndarray:
+def rarity(has: np.ndarray) -> np.ndarray:
     """Chances for rows `(rows, features)`, each by how few others have its rarest feature."""
-    rarity = (has / np.maximum(has.sum(0), 1).astype(np.float32)).max(1).astype(float)
-    return rarity / (rarity.sum() + 1e-30)
+    weight = (has / np.maximum(has.sum(0), 1).astype(np.float32)).max(1).astype(float)
+    return weight / (weight.sum() + 1e-30)

@@ -66,6 +66,13 @@ class Theatre:
             seed, length, lambda _, now: disturb(now), lambda _: self._actions.sample()
         )
 
+    def play_for(self, steps: int, length: int, disturb: Change = unchanged) -> list[Episode]:
+        episodes = []
+        while steps > 0:
+            episodes.append(self.play(min(length, steps), disturb))
+            steps -= len(episodes[-1].steps)
+        return episodes
+
     def twin(
         self, episode: Episode, state: Change = unchanged, action: Change = unchanged, luck: int = 0
     ) -> Episode:
