@@ -178,6 +178,49 @@ open_grid:
 
 # SAC
 
+pendulum:
+  title: Pendulum
+  group: a mirror
+  tuned: true
+  seeds: 10
+  config: configs/pendulum_sac.yaml
+  methods: {equivariant: , quotient: {seeds: 3}, orbit: {seeds: 3}, random: {seeds: 3}, none: }
+
+reacher:
+  title: Reacher
+  group: all turns, a mirror
+  tuned: true
+  seeds: 10
+  config: configs/reacher_sac.yaml
+  methods:
+    quotient:
+    equivariant: {seeds: 3, steps: 4000, eval.every: 500}
+    random: {seeds: 3, steps: 5000, eval.every: 500}
+    none: {steps: 10000, eval.every: 500}
+
+fetch_push:
+  title: FetchPush
+  group: turns, shifts, a mirror
+  tuned: true
+  seeds: 5
+  config: configs/fetch_push_sac.yaml
+  methods:
+    quotient:
+    all_entries: {method: quotient, wrappers: [], steps: 6000}
+    random: {seeds: 1, steps: 10000, eval.every: 2000}
+    none: {seeds: 3, steps: 24000, eval.every: 2000}
+
+fetch_pick:
+  title: FetchPickAndPlace
+  group: shifts, two mirrors
+  tuned: true
+  seeds: 5
+  config: configs/fetch_pick_sac.yaml
+  methods:
+    quotient:
+    all_entries: {method: quotient, wrappers: [], seeds: 1}
+    none: {seeds: 1, eval.every: 3000}
+
 walker:
   title: Walker2d
   group: a mirror

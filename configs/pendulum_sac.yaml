@@ -1,7 +1,8 @@
 # Pendulum, with its mirror built into the actor and the critic.
 env: Pendulum-v1
-steps: 3000
-eval: {every: 200, episodes: 50, threshold: -200}
+steps: 2000
+log_every: 100
+eval: {every: 100, episodes: 40, threshold: -200}
 agent:
   hidden: [64, 64]
   gamma: 0.97

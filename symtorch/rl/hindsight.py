@@ -40,7 +40,7 @@ class Hindsight:
             space[ACHIEVED], 2 * max(space[ACHIEVED].shape, default=1) + 1
         ).numpy()
         self.reward = _on_rows(_method(env, "compute_reward"), goals)
-        self.ends: OfGoals = self._pays_as_at_goal
+        self.ends: OfGoals = self.is_met
         self.ends_at_goal = False
         if ends := _method(env, "compute_terminated", goals[0]):
             self.ends, self.ends_at_goal = _on_rows(ends, goals), bool(ends(goals[0], goals[0], {}))
@@ -60,7 +60,7 @@ class Hindsight:
         What is not the goal's doing, such as a crash and its penalty, stays.
         """
         reward = reward + (self.reward(achieved, new) - self.reward(achieved, old))
-        if not self.ends_at_goal and self.ends == self._pays_as_at_goal and terminated.any():
+        if not self.ends_at_goal and self.ends == self.is_met and terminated.any():
             self.ends_at_goal = bool(self.ends(achieved[terminated], old[terminated]).any())
         if self.ends_at_goal:
             arrived, arrives = (self.ends(achieved, goal).astype(bool) for goal in (old, new))
@@ -73,8 +73,11 @@ class Hindsight:
     def load_state_dict(self, state: list[Any]) -> None:
         self.share, self.on_trial, self.ends_at_goal = state
 
-    def _pays_as_at_goal(self, achieved: np.ndarray, goal: np.ndarray) -> np.ndarray:
-        """Stands in for `compute_terminated`, once an episode has been seen to end in this way."""
+    def is_met(self, achieved: np.ndarray, goal: np.ndarray) -> np.ndarray:
+        """Whether it pays as the goal itself would.
+
+        This stands in for `compute_terminated`, once an episode has been seen to end in this way.
+        """
         return self.reward(achieved, goal) >= self.reward(goal, goal)
 
 

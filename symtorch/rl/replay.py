@@ -21,6 +21,7 @@ NO_ROW = -1
 BYTES_BESIDE_OBSERVATIONS = 38
 LATEST_REWARDS = 256
 LONGEST_HORIZON = 1000
+KEPT_AS_DRAWN = 0.25
 MASKS = ("action_mask", "next_action_mask")
 
 Batch = dict[str, Any]
@@ -126,9 +127,9 @@ class Replay:
             self._admitted = self.added
             rows, importance = self.priorities.sample(shape, rng)
         self.sampled = rows
-        last, reward, discount = self.returns(rows, self.settings.n_step, self._cuts())
         if self.relabels:
-            return self._with_hindsight(rows, last, reward, discount, importance, rng)
+            return self._with_hindsight(rows, importance, rng)
+        last, reward, discount = self.returns(rows, self.settings.n_step, self._cuts())
         return self._batch(rows, last, reward=reward, discount=discount, importance=importance)
 
     @property
@@ -140,9 +141,9 @@ class Replay:
             hindsight.confirm(*goals, self.columns["reward"][rows])
         return bool(hindsight and hindsight.share)
 
-    def goals(self, key: str, rows: np.ndarray) -> np.ndarray:
-        """One of the goals in the observations that some steps led to."""
-        return self.stores[[*leaves(self.space)].index(f"obs.{key}")].take(rows, 1)
+    def goals(self, key: str, rows: np.ndarray, side: int = 1) -> np.ndarray:
+        """One of the goals in the observations that some steps led to, or on side 0 began in."""
+        return self.stores[[*leaves(self.space)].index(f"obs.{key}")].take(rows, side)
 
     def returns(self, rows: np.ndarray, steps: int, cut: bool = False) -> list[np.ndarray]:
         """For up to `steps` steps from each row: the last row, the discounted return, and γ^k.
@@ -187,26 +188,21 @@ class Replay:
             self.hindsight.load_state_dict(state["hindsight"])
 
     def _with_hindsight(
-        self,
-        rows: np.ndarray,
-        last: np.ndarray,
-        reward: np.ndarray,
-        discount: np.ndarray,
-        importance: np.ndarray,
-        rng: np.random.Generator,
+        self, rows: np.ndarray, importance: np.ndarray, rng: np.random.Generator
     ) -> Batch:
         """Some rows get a goal that their episode went on to achieve.
 
         They are single steps, since the actions after them served another goal.
         """
         assert self.hindsight is not None
-        chosen, gamma = rng.random(rows.shape) < self.hindsight.share, self.settings.gamma
-        own = rows[chosen]
-        last[chosen], discount[chosen] = own, gamma
+        chosen = rng.random(rows.shape) < self.hindsight.share
+        rows[chosen], goal = self._rows_and_goals(rows[chosen], rng)
+        last, reward, discount = self.returns(rows, self.settings.n_step, self._cuts())
+        own = last[chosen] = rows[chosen]
+        discount[chosen] = self.settings.gamma
         batch = self._batch(rows, last, reward=reward, discount=discount, importance=importance)
         if len(own):
-            later = _later(own, self.columns["following"], rng.random(len(own)), steps_ahead(gamma))
-            goal, terminated = self.goals(ACHIEVED, later), batch["terminated"].numpy()
+            terminated = batch["terminated"].numpy()
             before = self.goals(ACHIEVED, own), self.goals(DESIRED, own)
             reward[chosen], terminated[chosen] = self.hindsight.relabel(
                 *before, goal, self.columns["reward"][own], terminated[chosen]
@@ -214,6 +210,22 @@ class Replay:
             for side in ("obs", "next_obs"):
                 batch[side][DESIRED].numpy()[chosen] = goal
         return batch
+
+    def _rows_and_goals(self, rows: np.ndarray, rng: np.random.Generator) -> tuple[Any, Any]:
+        """Rows with later goals. A goal that was met before the step says little, so most such
+        rows are drawn again."""
+        assert self.hindsight is not None
+        following, ahead = self.columns["following"], steps_ahead(self.settings.gamma)
+        goals = self.goals(ACHIEVED, _later(rows, following, rng.random(len(rows)), ahead))
+        again = np.flatnonzero(rng.random(len(rows)) > KEPT_AS_DRAWN)
+        for _ in range(0 if self.priorities else self.settings.hindsight_redraws):
+            if not len(again):
+                break
+            again = again[self.hindsight.is_met(self.goals(ACHIEVED, rows[again], 0), goals[again])]
+            rows[again] = rng.integers(len(self), size=len(again))
+            later = _later(rows[again], following, rng.random(len(again)), ahead)
+            goals[again] = self.goals(ACHIEVED, later)
+        return rows, goals
 
     def _cuts(self) -> bool:
         """Where most steps pay alike, long returns are the only way for a reward to travel."""

@@ -32,6 +32,7 @@ class LoopSettings(Settings):
     priority_alpha: Share = 0.6
     priority_beta: Share = 0.5
     hindsight: Share | None = None
+    hindsight_redraws: Annotated[int, Field(ge=0, le=64)] = 4
 
     epsilon_start: Share = 1.0
     epsilon_end: Share = 0.05

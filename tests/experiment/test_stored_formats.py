@@ -14,6 +14,7 @@ from symtorch.cli import main
 from symtorch.experiment.kinds.dqn import DQNRecipe
 from symtorch.experiment.runs import storage
 from symtorch.experiment.runs.config import stored_config
+from symtorch.experiment.runs.folder import RunFolder
 from symtorch.experiment.runs.migrations import upgrade_checkpoint
 from symtorch.text import read_yaml
 
@@ -39,8 +40,7 @@ def test_a_format_1_checkpoint_resumes(tmp_path):
 
 def test_a_format_1_checkpoint_goes_on_from_the_same_networks_and_data():
     config = stored_config(read_yaml(FORMAT_1 / "config.yaml"))
-    env = config.make_env()
-    agent = DQNRecipe(config, symtorch.known_symmetry(env), env).agent(0)
+    agent = DQNRecipe(config, RunFolder(FORMAT_1)).agent(0)
     saved = storage.load(FORMAT_1 / "seed_0/checkpoint.pt", "checkpoint")
     assert agent.load_state_dict(upgrade_checkpoint(saved, agent)["agent"])
     old, learner = saved["agent"]["learner"], agent.learner
