@@ -89,8 +89,8 @@ dispatch:
   methods:
     equivariant:
     quotient: {seeds: 3, config: configs/baselines/dispatch_none.yaml, steps: 6000, eval.every: 250}
-    random: {seeds: 3, config: configs/baselines/dispatch_none.yaml, steps: 12000}
-    none: {config: configs/baselines/dispatch_none.yaml, steps: 12000}
+    random: {seeds: 3, config: configs/baselines/dispatch_none.yaml}
+    none: {config: configs/baselines/dispatch_none.yaml}
 
 # DQN, with the defaults
 
@@ -100,7 +100,7 @@ breakout:
   tuned: false
   measure: curve
   seeds: 3
-  set: {env: MinAtar/Breakout-v1, steps: 10000, eval.episodes: 30}
+  set: {env: MinAtar/Breakout-v1, steps: 6000, eval.every: 500, eval.episodes: 30}
   methods: &every_method {equivariant: , quotient: , orbit: , random: , none: }
 
 minigrid:

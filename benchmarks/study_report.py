@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Mapping
-from itertools import groupby
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -23,7 +22,19 @@ from symtorch.experiment.studies.statistics import (
 FEWEST_SEEDS = 3  # for an interval
 LEFT_EDGE = 0.2
 COLOURS = {True: "tab:blue", False: "tab:orange"}  # by whether anything was tuned on the task
-BANDS = {2: "up to 2 elements", 8: "3 to 8", 1000: "9 to 1,000", math.inf: "more, or infinite"}
+GREY = "0.35"
+LEGEND = {
+    "tuned on, with a 95% interval": {"marker": "o", "color": COLOURS[True]},
+    "nothing tuned on it": {"marker": "o", "color": COLOURS[False]},
+    "at least: unsolved without": {"marker": ">", "color": GREY, "ls": ""},
+    "other methods": {"marker": "|", "color": GREY, "ls": ""},
+}
+BANDS = {
+    2: "Up to 2 elements",
+    8: "3 to 8 elements",
+    1000: "9 to 1,000 elements",
+    math.inf: "More, or infinitely many",
+}
 
 
 class Side:
@@ -64,7 +75,8 @@ class Result(NamedTuple):
     @property
     def at_least(self) -> bool:
         """Most of the baseline's seeds never solved, so its budget stands for their steps."""
-        return self.task.measure == "threshold" and math.isinf(np.median(self.baseline.steps))
+        unsolved = math.isinf(np.median(self.baseline.steps))
+        return self.task.measure == "threshold" and unsolved and self.gain.value > 0
 
     @property
     def verdict(self) -> str:
@@ -140,53 +152,47 @@ def _shown(result: Result) -> dict[str, Any]:
 
 
 def _draw(path: Path, results: list[Result]) -> None:
-    """One row for each task, from the smallest group to the largest."""
-    from matplotlib.lines import Line2D
-
-    defaults = [each for each in results if each.default]
-    rows = {each.name: row for row, each in enumerate(defaults)}
-    right = 4 * max(1, *(each.gain.value for each in results))
-    with figure(path, 9, 1.3 + 0.27 * len(rows)) as drawing:
+    """One row for each task, under a heading for the size of its group."""
+    rows: dict[str, str] = {}
+    for each in (each for each in results if each.default):
+        heading = next(words for most, words in BANDS.items() if each.order <= most)
+        rows |= {heading: heading, each.name: f"{each.task.title}: {each.task.group}"}
+    right = 2.5 * max(1, *(each.gain.value for each in results))
+    with figure(path, 9.5, 1.2 + 0.25 * len(rows)) as drawing:
         panel = drawing.subplots()
         for each in (each for each in results if each.name in rows):
-            value, low, high = np.clip(each.gain, LEFT_EDGE, right)
-            row, colour = rows[each.name], COLOURS[each.task.tuned]
-            if not each.default:
-                panel.plot(value, row, "|", color="0.45", clip_on=False)
-                continue
-            if each.has_interval:
-                panel.hlines(row, low, high, color=colour, lw=2.5, alpha=0.45)
-            panel.plot(value, row, ">" if each.at_least else "o", color=colour, zorder=3)
-            label = f"{'≥ ' * each.at_least}{each.gain.value:.{int(value < 10)}f}x"
-            panel.annotate(label, (1.01, row), xycoords=("axes fraction", "data"), va="center")
-        _label_axes(panel, defaults, right)
-        keys = {
-            "tuned on, with a 95% interval": {"marker": "o", "color": COLOURS[True]},
-            "nothing tuned on it": {"marker": "o", "color": COLOURS[False]},
-            "at least: unsolved without": {"marker": ">", "color": "0.45", "ls": ""},
-            "other methods": {"marker": "|", "color": "0.45", "ls": ""},
-        }
-        lines = [Line2D([], [], **style) for style in keys.values()]
-        drawing.legend(lines, keys, loc="outside upper center", ncols=4, fontsize="small")
+            _draw_gain(panel, each, [*rows].index(each.name))
+        _label_axes(panel, [*rows.values()], right)
+        keys = [panel.plot([], [], **style)[0] for style in LEGEND.values()]
+        drawing.legend(keys, LEGEND, loc="outside upper center", ncols=4, fontsize="small")
 
 
-def _label_axes(panel: Any, rows: list[Result], right: float) -> None:
+def _draw_gain(panel: Any, result: Result, row: int) -> None:
+    value, low, high = np.maximum(result.gain, LEFT_EDGE)
+    if not result.default:
+        panel.plot(value, row, "|", color=GREY, clip_on=False, zorder=4)
+        return
+    colour = COLOURS[result.task.tuned]
+    if result.has_interval:
+        panel.hlines(row, low, value if math.isinf(high) else high, colour, lw=3, alpha=0.4)
+    if result.has_interval and math.isinf(high):
+        panel.hlines(row, value, 2 * value, colour, ls=":", alpha=0.6)
+    panel.plot(value, row, ">" if result.at_least else "o", color=colour, clip_on=False, zorder=3)
+    label = f"{'≥ ' * result.at_least}{result.gain.value:.{int(value < 10)}f}x"
+    panel.annotate(label, (1.01, row), xycoords=("axes fraction", "data"), va="center")
+
+
+def _label_axes(panel: Any, labels: list[str], right: float) -> None:
     panel.axvline(1, color="0.2", lw=1)
-    panel.set(xscale="log", xlim=(LEFT_EDGE, right), ylim=(len(rows) - 0.5, -0.5))
+    panel.set(xscale="log", xlim=(LEFT_EDGE, right), ylim=(len(labels) - 0.5, -0.5))
     panel.set_xlabel("gain: the steps needed without symmetry, over the steps with it")
-    ticks = [each for each in (0.25, 0.5, 1, 2, 5, 10, 30, 100, 300, 1000) if each < right]
+    ticks = [each for each in (0.5, 1, 2, 5, 10, 30, 100, 300, 1000) if each < right]
     panel.set_xticks(ticks, [f"{each:g}x" for each in ticks])
-    panel.set_yticks(range(len(rows)), [f"{x.task.title}: {x.task.group}" for x in rows])
+    panel.set_yticks(range(len(labels)), labels)
     panel.minorticks_off()
+    panel.tick_params("y", length=0)
     panel.grid(axis="x", color="0.92")
-    first = 0
-    for shade, (order, band) in enumerate(groupby(rows, lambda each: _band(each.order))):
-        last = first + len([*band])
-        panel.axhspan(first - 0.5, last - 0.5, color="0.5", alpha=0.1 * (shade % 2), lw=0)
-        at = {"xycoords": ("axes fraction", "data"), "va": "center", "ha": "right"}
-        panel.annotate(order, (0.99, first), color="0.35", style="italic", **at)
-        first = last
-
-
-def _band(order: float) -> str:
-    return next(words for most, words in BANDS.items() if order <= most)
+    for row, label in enumerate(panel.get_yticklabels()):
+        if label.get_text() in BANDS.values():
+            label.set_fontweight("bold")
+            panel.axhspan(row - 0.4, row + 0.4, color="0.94", lw=0)
