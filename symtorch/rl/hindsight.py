@@ -1,98 +1,101 @@
 """Hindsight replay (Andrychowicz et al., 2017): a step also serves the goals that it led to."""
 
 import warnings
-from collections.abc import Callable
-from copy import deepcopy
-from functools import partial
-from itertools import takewhile
 from typing import Any
 
 import numpy as np
-from gymnasium import ObservationWrapper, RewardWrapper
-from gymnasium.spaces import Dict
-from gymnasium.vector import VectorEnv
-from gymnasium.wrappers import NormalizeReward
 
-from symtorch.rl.normalisers import layers
+from symtorch.jit import jit
+from symtorch.rl.goals import ACHIEVED, DESIRED, GoalTask, has_goals
+from symtorch.rl.replay import NO_ROW, Batch, Replay, horizon, steps_ahead
 from symtorch.rl.settings import RELABELLED_SHARE
-from symtorch.rl.tensors import example_batch
-from symtorch.symmetry import Spaces
+from symtorch.symmetry.spaces import leaves
 
-ACHIEVED, DESIRED = "achieved_goal", "desired_goal"
-
-# From achieved and desired goals `(rows, ...)` to a number for each row.
-OfGoals = Callable[[np.ndarray, np.ndarray], np.ndarray]
+# So many relabelled rows are never drawn again, which keeps examples of staying at a goal.
+KEPT_AS_DRAWN = 0.25
 
 
 class Hindsight:
-    """What a step would have paid, and whether it would have ended, under another goal.
+    """Samples from replay, and gives some rows a goal that their episode went on to achieve.
 
-    Attributes:
-        share: Of the sampled rows that are relabelled.
-        on_trial: Whether `share` was not the user's choice, and waits for `confirm`.
+    Those rows are single steps, since the actions after them served another goal.
     """
 
-    def __init__(self, env: Any, share: float | None) -> None:
-        space: Any = Spaces.of(env).observation_space
-        self.share, self.on_trial = share or RELABELLED_SHARE, share is None
-        # An odd number of rows that is not a goal's length, so that no wrong broadcast passes.
-        goals = example_batch(
-            space[ACHIEVED], 2 * max(space[ACHIEVED].shape, default=1) + 1
-        ).numpy()
-        self.reward = _on_rows(_method(env, "compute_reward"), goals)
-        self.ends: OfGoals = self.is_met
-        self.ends_at_goal = False
-        if ends := _method(env, "compute_terminated", goals[0]):
-            self.ends, self.ends_at_goal = _on_rows(ends, goals), bool(ends(goals[0], goals[0], {}))
+    def __init__(self, replay: Replay, task: GoalTask) -> None:
+        self.replay, self.task, asked = replay, task, replay.settings.hindsight
+        self._share, self._on_trial = asked or RELABELLED_SHARE, asked is None
 
-    def confirm(self, achieved: np.ndarray, desired: np.ndarray, rewards: np.ndarray) -> None:
-        """Stop relabelling if `compute_reward` does not give most of these steps' rewards."""
-        self.on_trial = False
-        if np.isclose(self.reward(achieved, desired), rewards, 1e-3, 1e-5).mean() < 0.5:
-            self.share = 0.0
-            _say_off("the task's rewards are not those of its compute_reward")
+    @property
+    def share(self) -> float:
+        """Of the rows that are relabelled. Unless the user chose it, it falls to 0 if
+        `compute_reward` does not give most of the rewards that there are when it is first asked."""
+        if self._on_trial:
+            self._on_trial, rows = False, self.replay.newest(len(self.replay))
+            redone = self.task.reward(self.goals(ACHIEVED, rows), self.goals(DESIRED, rows))
+            if np.isclose(redone, self.replay.columns["reward"][rows], 1e-3, 1e-5).mean() < 0.5:
+                self._share = 0.0
+                _say_off("the task's rewards are not those of its compute_reward")
+        return self._share
 
-    def relabel(
-        self, achieved: np.ndarray, old: np.ndarray, new: np.ndarray, reward: Any, terminated: Any
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """The rewards and terminations of steps to `achieved`, had their goal been `new`.
+    def sample(self, updates: int, rng: np.random.Generator) -> Batch:
+        """As `Replay.sample`."""
+        replay, (rows, importance) = self.replay, self.replay.draw(updates, rng)
+        if not (chosen := rng.random(rows.shape) < self.share).any():
+            return replay.transitions(rows, importance)
+        own, goal = self._rows_and_goals(rows[chosen], rng)
+        rows[chosen] = own
+        batch = replay.transitions(rows, importance, single=chosen)
+        reward, terminated = batch["reward"].numpy(), batch["terminated"].numpy()
+        reward[chosen], terminated[chosen] = self.task.relabel(
+            self.goals(ACHIEVED, own),
+            self.goals(DESIRED, own),
+            goal,
+            reward[chosen],
+            terminated[chosen],
+        )
+        for side in ("obs", "next_obs"):
+            batch[side][DESIRED].numpy()[chosen] = goal
+        return batch
 
-        What is not the goal's doing, such as a crash and its penalty, stays.
-        """
-        reward = reward + (self.reward(achieved, new) - self.reward(achieved, old))
-        if not self.ends_at_goal and self.ends == self.is_met and terminated.any():
-            self.ends_at_goal = bool(self.ends(achieved[terminated], old[terminated]).any())
-        if self.ends_at_goal:
-            arrived, arrives = (self.ends(achieved, goal).astype(bool) for goal in (old, new))
-            terminated = (terminated & ~arrived) | arrives
-        return reward, terminated
+    def goals(self, key: str, rows: np.ndarray, side: int = 1) -> np.ndarray:
+        """One of the goals in the observations that some steps led to, or on side 0 began in."""
+        return self.replay.stores[[*leaves(self.replay.space)].index(f"obs.{key}")].take(rows, side)
+
+    def value_at_goal(self) -> float:
+        """The worth of arriving, which relabelled rows show before there has been an arrival."""
+        goal = self.goals(ACHIEVED, self.replay.newest(1))
+        steps = 1 if self.task.ends_at_goal else horizon(self.replay.settings.gamma)
+        return self.task.reward(goal, goal).item() * steps
 
     def state_dict(self) -> list[Any]:
-        return [self.share, self.on_trial, self.ends_at_goal]
+        return [self._share, self._on_trial, self.task.ends_at_goal]
 
     def load_state_dict(self, state: list[Any]) -> None:
-        self.share, self.on_trial, self.ends_at_goal = state
+        self._share, self._on_trial, self.task.ends_at_goal = state
 
-    def is_met(self, achieved: np.ndarray, goal: np.ndarray) -> np.ndarray:
-        """Whether it pays as the goal itself would.
+    def _rows_and_goals(self, rows: np.ndarray, rng: np.random.Generator) -> tuple[Any, Any]:
+        """A goal that was met before the step says little, so most such rows are drawn again."""
+        replay, goals = self.replay, self._later_goals(rows, rng)
+        again = np.flatnonzero(rng.random(len(rows)) > KEPT_AS_DRAWN)
+        for _ in range(0 if replay.priorities else replay.settings.hindsight_redraws):
+            if len(again):
+                again = again[self.task.is_met(self.goals(ACHIEVED, rows[again], 0), goals[again])]
+                rows[again] = rng.integers(len(replay), size=len(again))
+                goals[again] = self._later_goals(rows[again], rng)
+        return rows, goals
 
-        This stands in for `compute_terminated`, once an episode has been seen to end in this way.
-        """
-        return self.reward(achieved, goal) >= self.reward(goal, goal)
+    def _later_goals(self, rows: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        following, ahead = self.replay.columns["following"], steps_ahead(self.replay.settings.gamma)
+        return self.goals(ACHIEVED, _later(rows, following, rng.random(len(rows)), ahead))
 
 
-def hindsight_for(env: Any, share: float | None) -> Hindsight | None:
-    """By default, for each task in Gymnasium-Robotics' convention whose rewards can be redone."""
-    space = Spaces.of(env).observation_space
-    has_goals = isinstance(space, Dict) and {ACHIEVED, DESIRED} <= space.keys()
-    if share == 0 or not (share or has_goals):
+def hindsight_for(env: Any, replay: Replay) -> Hindsight | None:
+    """By default, for each task with goals whose rewards can be worked out again."""
+    share = replay.settings.hindsight
+    if share == 0 or not (share or has_goals(replay.space)):
         return None
     try:
-        if not has_goals:
-            raise ValueError(f"the observation is no Dict with {ACHIEVED} and {DESIRED}")
-        if not isinstance(env, VectorEnv):
-            _require_unchanged(env)
-        return Hindsight(env, share)
+        return Hindsight(replay, GoalTask(env))
     except Exception as error:  # The task's own functions may raise anything.
         if share:
             raise ValueError(f"hindsight replay cannot relabel this task: {error}") from error
@@ -100,52 +103,18 @@ def hindsight_for(env: Any, share: float | None) -> Hindsight | None:
         return None
 
 
-def _require_unchanged(env: Any) -> None:
-    """Refuse wrappers that alter rewards or goals, outside whatever has `compute_reward`."""
-    for wrapper in takewhile(lambda each: not hasattr(each, "compute_reward"), layers(env)):
-        if isinstance(wrapper, RewardWrapper | NormalizeReward):
-            raise ValueError(f"{type(wrapper).__name__} changes what compute_reward gives")
-        if isinstance(wrapper, ObservationWrapper):
-            (space := deepcopy(wrapper.env.observation_space)).seed(0)
-            shown = wrapper.observation(deepcopy(obs := space.sample()))
-            if not all(np.allclose(obs[key], shown[key]) for key in (ACHIEVED, DESIRED)):
-                raise ValueError(f"{type(wrapper).__name__} changes what compute_reward takes")
-
-
 def _say_off(cause: str) -> None:
     warnings.warn(f"no hindsight replay: {cause}. To accept that, set hindsight=0", stacklevel=1)
 
 
-def _method(env: Any, name: str, goal: Any = None) -> Any:
-    """One of the task's functions. With a `goal` to try it on, None if the task lacks it."""
-    found = partial(_of_first, env, name) if isinstance(env, VectorEnv) else None
-    try:
-        found = found or env.get_wrapper_attr(name)
-        if goal is not None:
-            found(goal, goal, {})
-    except (AttributeError, NotImplementedError):
-        if goal is None:
-            raise
-        return None
-    return found
-
-
-def _of_first(envs: Any, name: str, *arguments: Any) -> Any:
-    return envs.unwrapped.call(name, *arguments)[0]
-
-
-def _on_rows(function: Callable[..., Any], goals: np.ndarray) -> OfGoals:
-    """The convention asks for functions that take many rows at once, and not all do."""
-
-    def singly(achieved: np.ndarray, desired: np.ndarray) -> np.ndarray:
-        pairs = zip(achieved, desired, strict=True)
-        return np.array([function(*pair, {}) for pair in pairs], float).reshape(-1)
-
-    def together(achieved: np.ndarray, desired: np.ndarray) -> np.ndarray:
-        return np.asarray(function(achieved, desired, {}), float).reshape(len(achieved))
-
-    wanted = singly(goals, others := goals[::-1].copy())
-    try:
-        return together if np.allclose(together(goals, others), wanted) else singly
-    except (ValueError, TypeError, IndexError):
-        return singly
+@jit
+def _later(rows: np.ndarray, following: np.ndarray, draws: np.ndarray, most: int) -> np.ndarray:
+    """For each row, one of the `most` rows from it to its episode's end, by a uniform draw."""
+    later, ahead = np.empty_like(rows), np.empty(most, np.int64)
+    for i in range(len(rows)):
+        row, count = rows[i], 0
+        while row != NO_ROW and count < most:
+            ahead[count], row = row, following[row]
+            count += 1
+        later[i] = ahead[int(draws[i] * count)]
+    return later

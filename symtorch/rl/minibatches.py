@@ -46,7 +46,8 @@ class Minibatches:
         self.longest_burst = max(1, NUMBERS_PER_BURST // numbers)
 
     def sample(self, updates: int) -> Batch:
-        batch = to_device(self.replay.sample(updates, self.rng), self.device)
+        source = self.replay.hindsight or self.replay
+        batch = to_device(source.sample(updates, self.rng), self.device)
         if self.random is not None:
             return self.random(batch, self.symmetry.draw((updates, self.rows), self.generator))
         return batch if self.orbit is None else self.orbit(batch)

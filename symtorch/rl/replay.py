@@ -1,7 +1,7 @@
 """One seed's replay buffer, in host memory."""
 
 import math
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import psutil
@@ -10,18 +10,19 @@ from gymnasium.spaces import flatdim
 
 from symtorch.jit import jit
 from symtorch.rl.episode import Step
-from symtorch.rl.hindsight import ACHIEVED, DESIRED, Hindsight
 from symtorch.rl.observations import store_for, stored_dtype
 from symtorch.rl.priorities import Priorities
 from symtorch.rl.settings import LoopSettings
 from symtorch.symmetry import Spaces
 from symtorch.symmetry.spaces import children, is_categorical, join, leaves, split
 
+if TYPE_CHECKING:
+    from symtorch.rl.hindsight import Hindsight
+
 NO_ROW = -1
 BYTES_BESIDE_OBSERVATIONS = 38
 LATEST_REWARDS = 256
 LONGEST_HORIZON = 1000
-KEPT_AS_DRAWN = 0.25
 MASKS = ("action_mask", "next_action_mask")
 
 Batch = dict[str, Any]
@@ -50,16 +51,15 @@ def check_memory(spaces: Spaces, rows: int, buffers: int = 1) -> None:
 
 
 class Replay:
-    """A ring of single steps, each linked to the next of its episode, for n-step returns."""
+    """A ring of single steps, each linked to the next of its episode, for n-step returns.
 
-    def __init__(
-        self,
-        spaces: Spaces,
-        settings: LoopSettings,
-        envs: int = 1,
-        hindsight: Hindsight | None = None,
-    ) -> None:
-        self.hindsight = hindsight
+    Attributes:
+        hindsight: What samples in its place, for a task with goals.
+    """
+
+    hindsight: "Hindsight | None" = None
+
+    def __init__(self, spaces: Spaces, settings: LoopSettings, envs: int = 1) -> None:
         self.spaces, self.settings, self.capacity = spaces, settings, settings.buffer_size
         if self.capacity < 2 * envs:
             raise ValueError(f"agent.buffer_size must be at least {2 * envs}")
@@ -118,6 +118,10 @@ class Replay:
 
     def sample(self, updates: int, rng: np.random.Generator) -> Batch:
         """Tensors `(updates, batch_size, ...)` of n-step transitions; their rows are `sampled`."""
+        return self.transitions(*self.draw(updates, rng))
+
+    def draw(self, updates: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+        """Rows `(updates, batch_size)`, and their importance weights."""
         shape = (updates, self.settings.batch_size)
         if self.priorities is None:
             rows = (rng.random(shape) * len(self)).astype(np.int64)
@@ -126,24 +130,15 @@ class Replay:
             self.priorities.admit(self.newest(self.added - self._admitted))
             self._admitted = self.added
             rows, importance = self.priorities.sample(shape, rng)
+        return rows, importance
+
+    def transitions(self, rows: np.ndarray, importance: np.ndarray, single: Any = None) -> Batch:
+        """The n-step transitions from some rows; where `single` is true, of one step."""
         self.sampled = rows
-        if self.relabels:
-            return self._with_hindsight(rows, importance, rng)
         last, reward, discount = self.returns(rows, self.settings.n_step, self._cuts())
+        if single is not None:
+            last[single], reward[single], discount[single] = self.returns(rows[single], 1)
         return self._batch(rows, last, reward=reward, discount=discount, importance=importance)
-
-    @property
-    def relabels(self) -> bool:
-        """Whether samples have hindsight. The first steps to be sampled put that to the test."""
-        if (hindsight := self.hindsight) and hindsight.on_trial:
-            rows = self.newest(len(self))
-            goals = self.goals(ACHIEVED, rows), self.goals(DESIRED, rows)
-            hindsight.confirm(*goals, self.columns["reward"][rows])
-        return bool(hindsight and hindsight.share)
-
-    def goals(self, key: str, rows: np.ndarray, side: int = 1) -> np.ndarray:
-        """One of the goals in the observations that some steps led to, or on side 0 began in."""
-        return self.stores[[*leaves(self.space)].index(f"obs.{key}")].take(rows, side)
 
     def returns(self, rows: np.ndarray, steps: int, cut: bool = False) -> list[np.ndarray]:
         """For up to `steps` steps from each row: the last row, the discounted return, and γ^k.
@@ -187,46 +182,6 @@ class Replay:
         if self.hindsight:
             self.hindsight.load_state_dict(state["hindsight"])
 
-    def _with_hindsight(
-        self, rows: np.ndarray, importance: np.ndarray, rng: np.random.Generator
-    ) -> Batch:
-        """Some rows get a goal that their episode went on to achieve.
-
-        They are single steps, since the actions after them served another goal.
-        """
-        assert self.hindsight is not None
-        chosen = rng.random(rows.shape) < self.hindsight.share
-        rows[chosen], goal = self._rows_and_goals(rows[chosen], rng)
-        last, reward, discount = self.returns(rows, self.settings.n_step, self._cuts())
-        own = last[chosen] = rows[chosen]
-        discount[chosen] = self.settings.gamma
-        batch = self._batch(rows, last, reward=reward, discount=discount, importance=importance)
-        if len(own):
-            terminated = batch["terminated"].numpy()
-            before = self.goals(ACHIEVED, own), self.goals(DESIRED, own)
-            reward[chosen], terminated[chosen] = self.hindsight.relabel(
-                *before, goal, self.columns["reward"][own], terminated[chosen]
-            )
-            for side in ("obs", "next_obs"):
-                batch[side][DESIRED].numpy()[chosen] = goal
-        return batch
-
-    def _rows_and_goals(self, rows: np.ndarray, rng: np.random.Generator) -> tuple[Any, Any]:
-        """Rows with later goals. A goal that was met before the step says little, so most such
-        rows are drawn again."""
-        assert self.hindsight is not None
-        following, ahead = self.columns["following"], steps_ahead(self.settings.gamma)
-        goals = self.goals(ACHIEVED, _later(rows, following, rng.random(len(rows)), ahead))
-        again = np.flatnonzero(rng.random(len(rows)) > KEPT_AS_DRAWN)
-        for _ in range(0 if self.priorities else self.settings.hindsight_redraws):
-            if not len(again):
-                break
-            again = again[self.hindsight.is_met(self.goals(ACHIEVED, rows[again], 0), goals[again])]
-            rows[again] = rng.integers(len(self), size=len(again))
-            later = _later(rows[again], following, rng.random(len(again)), ahead)
-            goals[again] = self.goals(ACHIEVED, later)
-        return rows, goals
-
     def _cuts(self) -> bool:
         """Where most steps pay alike, long returns are the only way for a reward to travel."""
         if self.settings.cut_at_random is not None or self.settings.n_step == 1:
@@ -246,19 +201,6 @@ class Replay:
         arrays = computed | {name: self.columns[name].take(at, 0) for name, at in rows.items()}
         seen = {"obs": self.observations(first), "next_obs": self.observations(last, 1)}
         return seen | {name: torch.from_numpy(each) for name, each in arrays.items()}
-
-
-@jit
-def _later(rows: np.ndarray, following: np.ndarray, draws: np.ndarray, most: int) -> np.ndarray:
-    """For each row, one of the `most` rows from it to its episode's end, by a uniform draw."""
-    later, ahead = np.empty_like(rows), np.empty(most, np.int64)
-    for i in range(len(rows)):
-        row, count = rows[i], 0
-        while row != NO_ROW and count < most:
-            ahead[count], row = row, following[row]
-            count += 1
-        later[i] = ahead[int(draws[i] * count)]
-    return later
 
 
 @jit

@@ -66,8 +66,8 @@ class ReplayAgent(Agent):
         )
         count, seeds = len(self.collector.episodes), drawing.integers(SEED_LIMIT, size=2).tolist()
         self.explorer = Explorer(self.spaces.action_space, settings.random_hold, count, seeds[0])
-        hindsight = hindsight_for(envs[0], settings.hindsight)
-        self.replay = Replay(self.spaces, settings, count, hindsight)
+        self.replay = Replay(self.spaces, settings, count)
+        self.replay.hindsight = hindsight = hindsight_for(envs[0], self.replay)
         self.minibatches = Minibatches(self.replay, method, symmetry, sampling, device)
         self._randomness = OwnRandomness(seeds[1], device)
         with self._randomness.in_use():

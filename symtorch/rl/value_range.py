@@ -1,11 +1,9 @@
 """The range of a task's values, which gives a network's outputs their units."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
-from symtorch.rl.hindsight import ACHIEVED
 from symtorch.rl.replay import Replay, horizon, steps_ahead
 
 # The range reaches this far past the largest return, and is widened once one comes this close.
@@ -61,10 +59,8 @@ class ValueRange:
         self.ceiling = max(self.ceiling, float(bounds.max()))
         usual = abs(float(np.median(np.where(last, 0, rewards)))) * steps
         self.reach = max(self.reach, usual, float(np.abs(replay.returns(rows, ahead)[1]).max()))
-        if replay.relabels:  # Hindsight shows arrivals before there has been one.
-            hindsight: Any = replay.hindsight
-            goal = replay.goals(ACHIEVED, rows[-1:])
-            stay = hindsight.reward(goal, goal).item() * (1 if hindsight.ends_at_goal else steps)
+        if replay.hindsight and replay.hindsight.share:
+            stay = replay.hindsight.value_at_goal()
             self.ceiling, self.reach = max(self.ceiling, stay), max(self.reach, abs(stay))
 
 

@@ -1,7 +1,7 @@
 import gymnasium
 import numpy as np
 import pytest
-from gymnasium.wrappers import TransformObservation, TransformReward
+from gymnasium.wrappers import TimeLimit, TransformObservation, TransformReward
 
 from symtorch import DQN, SAC, load_symmetry
 from symtorch.integrations.gymnasium import QuotientEnv
@@ -19,7 +19,7 @@ def filled(env, steps=300, **settings):
 @pytest.mark.parametrize("num_envs", [1, 3])
 def test_a_relabelled_row_is_a_step_of_the_task_towards_a_later_place(ends, num_envs):
     replay = filled(lambda: gymnasium.make("Walk-v0", ends=ends), num_envs=num_envs, hindsight=1)
-    batch, task = replay.sample(1, np.random.default_rng(0)), Walk(ends=ends)
+    batch, task = replay.hindsight.sample(1, np.random.default_rng(0)), Walk(ends=ends)
     for i, row in enumerate(replay.sampled[0]):
         task.place, task.goal = (
             batch["obs"][k][0, i].numpy() for k in ("observation", "desired_goal")
@@ -31,19 +31,32 @@ def test_a_relabelled_row_is_a_step_of_the_task_towards_a_later_place(ends, num_
         later = [row]
         while (row := replay.columns["following"][row]) >= 0:
             later.append(row)
-        assert (replay.goals("achieved_goal", np.array(later)) == task.goal).all(1).any()
+        assert (replay.hindsight.goals("achieved_goal", np.array(later)) == task.goal).all(1).any()
     assert 0.1 < batch["reward"].add(1).mean() < 0.9
     assert batch["terminated"].any() == ends
 
 
 def test_the_other_rows_keep_their_goal_and_their_steps():
     replay = filled("Walk-v0", gamma=0.5, batch_size=2000, cut_at_random=False)
-    batch = replay.sample(1, np.random.default_rng(0))
-    own = replay.goals("desired_goal", replay.sampled)
+    batch = replay.hindsight.sample(1, np.random.default_rng(0))
+    own = replay.hindsight.goals("desired_goal", replay.sampled)
     kept = (batch["obs"]["desired_goal"].numpy() == own).all(-1)
     assert kept.mean() == pytest.approx(0.2, abs=0.03)
     assert set(batch["discount"][~kept].tolist()) == {0.5}
     assert batch["discount"][kept].median() == 0.125
+
+
+def test_rows_in_which_something_moved_are_drawn_more_often():
+    class Sticky(Walk):
+        def step(self, action):
+            return super().step(action * (self.np_random.random() < 0.02))
+
+    def unmet(redraws):
+        replay = filled(TimeLimit(Sticky(), 10), hindsight=1, hindsight_redraws=redraws)
+        obs = replay.hindsight.sample(20, np.random.default_rng(0))["obs"]
+        return 1 - Walk().arrived(obs["achieved_goal"].numpy(), obs["desired_goal"].numpy()).mean()
+
+    assert 0 < 2.5 * unmet(0) < unmet(4) < 0.75
 
 
 def test_a_crash_and_its_penalty_stay_under_another_goal():
@@ -53,7 +66,7 @@ def test_a_crash_and_its_penalty_stay_under_another_goal():
             crash = action[0] > 0.7
             return obs, reward - 10 * crash, terminated or crash, *rest
 
-    batch = filled(Crashes(ends=True)).sample(4, np.random.default_rng(0))
+    batch = filled(Crashes(ends=True)).hindsight.sample(4, np.random.default_rng(0))
     crash = batch["action"][..., 0] > 0.7
     assert crash.any()
     assert batch["terminated"][crash].all()
@@ -87,7 +100,8 @@ class NeedsInfo(Walk):
 )
 def test_rewards_that_cannot_be_redone_are_not_relabelled(env, cause):
     with pytest.warns(UserWarning, match=cause):
-        assert not filled(env, steps=0 if isinstance(env, NeedsInfo) else 50).relabels
+        hindsight = filled(env, steps=0 if isinstance(env, NeedsInfo) else 50).hindsight
+        assert not (hindsight and hindsight.share)
 
 
 def test_values_reach_an_arrival_that_only_hindsight_has_seen():

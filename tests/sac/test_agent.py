@@ -146,7 +146,7 @@ def test_a_saved_state_goes_on_bit_for_bit(name, vector):
     torch.save(first.state_dict(), file)
     restored = second.load_state_dict(torch.load(io.BytesIO(file.getvalue()), weights_only=True))
     assert restored != vector
-    assert second.agents[0].replay.relabels == (name == "Walk-v0")
+    assert bool(second.agents[0].replay.hindsight) == (name == "Walk-v0")
     if restored:
         whole.learn(300)
         second.learn(197)
