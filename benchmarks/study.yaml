@@ -252,7 +252,7 @@ highway:
   set: {eval.threshold: null}
   methods:
     equivariant:
-    none: {config: configs/baselines/highway_none.yaml}
+    none: {config: configs/baselines/highway_none.yaml, steps: 3000}
 
 # Legged robots
 
