@@ -49,6 +49,7 @@ nav:
   - Learning:
       - training.md
       - dqn.md
+      - sac.md
       - tabular.md
       - learners.md
       - augmentation.md

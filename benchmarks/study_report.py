@@ -100,12 +100,18 @@ def report(tasks: Mapping[str, Task], runs: Path, out: Path) -> None:
     say(f"The figure and the table: {out / 'study.png'}, {out / 'study.csv'}")
 
 
-def _results(name: str, task: Task, runs: Path) -> list[Result]:
+def sides_of(name: str, task: Task, runs: Path) -> dict[str, Side]:
+    """Each method of which some seed has finished."""
     sides = {}
     for method in task.methods:
         folders = [RunFolder(run_folder(runs, name, method, x)) for x in task.seed_list(method)]
         if summaries := [each.read_summary() for each in folders if each.finished]:
             sides[method] = Side(summaries)
+    return sides
+
+
+def _results(name: str, task: Task, runs: Path) -> list[Result]:
+    sides = sides_of(name, task, runs)
     if (baseline := sides.pop(BASELINE, None)) is None:
         return []
     return [Result(name, task, k, v, baseline, _gain(task, v, baseline)) for k, v in sides.items()]
