@@ -12,20 +12,22 @@ from symtorch.diagnose.discovery.reflection import Reflection
 from symtorch.diagnose.discovery.search import Search
 from symtorch.diagnose.discovery.twin_check import TwinCheck
 from symtorch.diagnose.evidence import Evidence
+from symtorch.diagnose.play import EnvironmentCrash
 from symtorch.diagnose.probe import EFFORT, FALSE_FAILS
 from symtorch.diagnose.state.access import attributes_of
 from symtorch.diagnose.state.falls import Falls
 from symtorch.diagnose.state.twins import Episode, Theatre
 from symtorch.diagnose.transitions import MIN_ROWS
 from symtorch.robot import Mirror
+from symtorch.robot.description import MAX_TOLERANCE
 from symtorch.symmetry import Symmetry
 
 TRIALS, TRIAL_LENGTH = 8, 4
 EPISODE, LONG_EPISODE = 32, 64
 # The steps to learn a map from, and to confirm it; or these shares of what is set aside, if less.
 FITTING, CONFIRMING = (600, 0.05), (1500, 0.1)
-# A lopsided robot's errors in reward and observation, for each unit of its error in motion.
-LEEWAY, MAX_TOLERANCE = 10, 0.3
+# A lopsided robot's errors in observations and in rewards, for each unit of its error in motion.
+LEEWAY, REWARD_LEEWAY = 10, 3
 SLIGHT = 0.02
 
 
@@ -47,6 +49,8 @@ class MirrorSearch:
             theatre.find_settings([theatre.play(EPISODE // 2) for _ in range(TRIALS)])
             trial = [theatre.play(TRIAL_LENGTH) for _ in range(TRIALS)]
             faults = [self._try(mirror, trial) for mirror in self._mirrors]
+        except EnvironmentCrash as crash:  # Play went well, so it refused a state that was set.
+            faults = [f"in a mirrored or fallen state {crash}"]
         finally:
             theatre.leave()
         if all(faults):
@@ -60,8 +64,9 @@ class MirrorSearch:
         reflection = Reflection(self._theatre, mirror, trial)
         # MuJoCo sets the softness of contacts at the rest pose, so a lopsided one tells too.
         lopsided = bool(mirror.asymmetries or mirror.offsets or mirror.error > 1e-6)
-        leeway = min(MAX_TOLERANCE, LEEWAY * reflection.motion_error) * lopsided
-        if reflection.outcome_error > SLIGHT + leeway:
+        excuse = reflection.motion_error if lopsided else 0.0
+        leeway = min(MAX_TOLERANCE, LEEWAY * excuse)
+        if not reflection.outcome_error <= SLIGHT + min(leeway, REWARD_LEEWAY * excuse):
             return "the task's rewards or terminations do not keep to it"
         generator = {"obs": self._fit(reflection), "action": reflection.declare_action()}
         declaration = search.with_part("generators", generator)

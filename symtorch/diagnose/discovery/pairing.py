@@ -9,8 +9,10 @@ from symtorch.robot.matching import pair_up
 from symtorch.symmetry.spaces import join, leaves
 
 MAX_ROWS = 256
-# As shares of an entry's spread: an offset that is only noise, and a residue that is only rounding.
-NO_OFFSET, ROUNDING = 0.02, 1e-4
+# A lopsided robot drifts to one side, so an offset must stand this far out of the scatter round it.
+CLEAR = 5
+# As a share of an entry's spread.
+ROUNDING = 1e-4
 
 
 class EntryMap(NamedTuple):
@@ -86,10 +88,10 @@ def fit_entry_map(real: np.ndarray, twin: np.ndarray, columns: Columns) -> Entry
     offset = np.ma.median(residue, axis=0).filled(0)
     offset = (offset - sign * offset[source]) / 2
     scatter = np.ma.median(np.abs(residue - offset), axis=0).filled(0)
-    offset *= np.abs(offset) > np.maximum(scatter, NO_OFFSET * np.abs(centred).mean(0))
+    rounding = ROUNDING * np.abs(centred).mean(0)
+    offset *= np.abs(offset) > np.maximum(CLEAR * scatter, rounding)
     offset *= offset[source] != 0
-    loose = np.flatnonzero(scatter > ROUNDING * np.abs(centred).mean(0))
-    return _with_matrix(EntryMap(source, sign, offset), x, y, loose)
+    return _with_matrix(EntryMap(source, sign, offset), x, y, np.flatnonzero(scatter > rounding))
 
 
 def _misses(candidates: np.ndarray, wanted: np.ndarray) -> np.ndarray:
