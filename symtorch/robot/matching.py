@@ -4,7 +4,7 @@ If the rest pose is not symmetric, a link's image is its partner only after the 
 moved. So each pair has its own isometry: its parents', followed by that move undone.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -23,6 +23,8 @@ SAME_MOVE = 0.5
 LEAST_MOVE, MOVE_COST = 0.01, 0.03
 # A match with this mean miss is not worth improving on.
 GOOD = 0.15
+# Of more limbs than this on one link, only the nearest are tried as images.
+RIVALS = 6
 REFLECTIONS = [np.diag(each) for each in ([1, -1, 1], [-1, 1, 1], [1, 1, -1], [-1, -1, -1])]
 
 
@@ -164,9 +166,15 @@ class Matcher:
         """This pair, with the best pairing of all that hangs from it."""
         ours, theirs, own = pair.link.children, pair.image.children, pair.link is pair.image
         matches, costs = {}, np.full((len(ours), len(ours)), np.inf)
-        for a, b in np.ndindex(costs.shape):
-            if (a <= b or not own) and (match := self._match(ours[a], theirs[b], pair.inner)):
-                matches[a, b], costs[a, b] = match, match.cost
+        for a, rivals in enumerate(_rivals(pair)):
+            for b in rivals:
+                at = (min(a, b), max(a, b)) if own else (a, b)
+                if match := self._match(ours[at[0]], theirs[at[1]], pair.inner):
+                    matches[at], costs[at] = match, match.cost
+                    if match.good and len(ours) > RIVALS:
+                        break
+            if np.isinf(costs[a]).all() and not (own and np.isfinite(costs[:, a]).any()):
+                return None
         if own:
             # Limbs that lie in the plane, as a planar walker's do, fit both ways.
             staying = np.eye(len(ours)) * (1e6 if self._exchange else 1e-6)
@@ -216,8 +224,8 @@ class Matcher:
     def _reach(self, pair: Pair) -> float:
         """The worst miss of a next joint, each with the partner that suits it best."""
         worst = 0.0
-        for child in pair.link.children:
-            costs = (self._joint_cost(child, each, pair.inner) for each in pair.image.children)
+        for child, rivals in zip(pair.link.children, _rivals(pair), strict=True):
+            costs = (self._joint_cost(child, pair.image.children[b], pair.inner) for b in rivals)
             if (worst := max(worst, min(costs))) > FARTHEST:
                 break
         return worst
@@ -230,6 +238,19 @@ class Matcher:
         cost = TRUST * (distance / self._unit + weight) + limit_miss(pair)[1] / RANGE
         # A move must explain most of the miss, and not just the noise in a centre of mass.
         return cost if pair.inner is pair.outer else 2 * cost + MOVE_COST
+
+
+def _rivals(pair: Pair) -> Iterator[Iterable[int]]:
+    """For each of a link's children, those of its image that are worth trying, nearest first."""
+    ours, theirs = pair.link.children, pair.image.children
+    if len(ours) <= RIVALS:
+        yield from [range(len(theirs))] * len(ours)
+        return
+    places = np.array([(each.anchor, each.centre) for each in theirs])
+    outlines = np.array([each.outline for each in theirs])
+    for each in ours:
+        apart = np.linalg.norm(pair.inner(np.array([each.anchor, each.centre])) - places, axis=2)
+        yield np.lexsort((apart.sum(1), outlines != each.outline))[:RIVALS].tolist()
 
 
 def _moved(rest: Pair) -> Iterator[Pair]:

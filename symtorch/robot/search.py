@@ -99,12 +99,15 @@ def _fit(skeleton: Skeleton, plane: Plane, strict: bool) -> _Fit | None:
 
 
 def _left_right_first(skeleton: Skeleton, fits: list[_Fit]) -> list[_Fit]:
-    """Those that exchange the most joints. Between such, three signs of left and right vote."""
+    """Those that exchange whole limbs. Between such, three signs of left and right vote."""
     if not fits:
         return []
-    cues = np.array([_cues(skeleton, each) for each in fits])
+    cues, most = np.array([_cues(skeleton, f) for f in fits]), max(f.exchanged for f in fits)
     votes = (cues > cues.max(0) - 0.02).sum(1)
-    ranks = [(-f.exchanged, f.moved, -votes[i], -cues[i, 0], i) for i, f in enumerate(fits)]
+    ranks = [
+        (2 * fit.exchanged < most, fit.moved, -votes[i], -cues[i, 0], i)
+        for i, fit in enumerate(fits)
+    ]
     return [fits[rank[-1]] for rank in sorted(ranks)]
 
 

@@ -237,3 +237,12 @@ def test_a_model_without_joints_has_no_mirror_and_a_huge_one_is_refused():
     link = '<body pos=".1 0 0"><joint/><geom size=".1"/>'
     with pytest.raises(ValueError, match="chain of 201 joints is past the limit of 200"):
         find_mirrors(compiled(link * 201 + "</body>" * 201))
+
+
+@pytest.mark.parametrize("legs", [4, 6, 9])
+def test_a_round_robot_has_a_mirror_for_each_leg_and_y_comes_first(legs):
+    leg = """<body euler="0 0 {}"><body pos=".3 0 0"><joint axis="0 1 0" range="-.3 1"/>
+      <geom pos=".2 0 0" size=".04"/></body></body>"""
+    ring = "".join(leg.format(2 * np.pi * each / legs) for each in range(legs))
+    mirrors = find_mirrors(compiled(f'<body><freejoint/><geom size=".1"/>{ring}</body>'))
+    assert (len(mirrors), mirrors[0].normal.tolist()) == (legs, [0, 1, 0])

@@ -28,7 +28,8 @@ EPISODE, LONG_EPISODE = 32, 64
 FITTING, CONFIRMING = (600, 0.05), (1500, 0.1)
 # A lopsided robot's errors in observations and in rewards, for each unit of its error in motion.
 LEEWAY, REWARD_LEEWAY = 10, 3
-SLIGHT = 0.02
+# That error is measured in a few first steps, which may all be in the air.
+LEAST_LEEWAY, SLIGHT = 0.05, 0.02
 
 
 class MirrorSearch:
@@ -65,7 +66,7 @@ class MirrorSearch:
         # MuJoCo sets the softness of contacts at the rest pose, so a lopsided one tells too.
         lopsided = bool(mirror.asymmetries or mirror.offsets or mirror.error > 1e-6)
         excuse = reflection.motion_error if lopsided else 0.0
-        leeway = min(MAX_TOLERANCE, LEEWAY * excuse)
+        leeway = min(MAX_TOLERANCE, LEAST_LEEWAY + LEEWAY * excuse) if lopsided else 0.0
         if not reflection.outcome_error <= SLIGHT + min(leeway, REWARD_LEEWAY * excuse):
             return "the task's rewards or terminations do not keep to it"
         generator = {"obs": self._fit(reflection), "action": reflection.declare_action()}

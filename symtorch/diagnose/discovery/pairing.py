@@ -13,6 +13,8 @@ MAX_ROWS = 256
 CLEAR = 5
 # As a share of an entry's spread.
 ROUNDING = 1e-4
+# An entry is mixed with others if it fits this much worse than most do, and then this much better.
+ASKEW = 10
 
 
 class EntryMap(NamedTuple):
@@ -91,7 +93,7 @@ def fit_entry_map(real: np.ndarray, twin: np.ndarray, columns: Columns) -> Entry
     rounding = ROUNDING * np.abs(centred).mean(0)
     offset *= np.abs(offset) > np.maximum(CLEAR * scatter, rounding)
     offset *= offset[source] != 0
-    return _with_matrix(EntryMap(source, sign, offset), x, y, np.flatnonzero(scatter > rounding))
+    return _with_matrix(EntryMap(source, sign, offset), x, y)
 
 
 def _misses(candidates: np.ndarray, wanted: np.ndarray) -> np.ndarray:
@@ -114,14 +116,22 @@ def _carry_constants(source: np.ndarray, values: np.ndarray) -> None:
             source[[entry, other]] = other, entry
 
 
-def _with_matrix(signed: EntryMap, x: np.ndarray, y: np.ndarray, loose: np.ndarray) -> EntryMap:
-    """Mix the entries that fit no other, if that is exact: their frame is askew to the plane."""
+def _with_matrix(signed: EntryMap, x: np.ndarray, y: np.ndarray) -> EntryMap:
+    """Mix the entries that fit no other, if that fits: their frame is askew to the plane."""
+    spread = np.median(np.abs(x - np.median(x, 0)), 0) + 1e-12
+    errors = np.median(np.abs(signed(x) - y), 0) / spread
+    loose = np.flatnonzero(errors > max(ROUNDING, ASKEW * np.quantile(errors, 0.4)))
     loose = np.union1d(loose, signed.source[loose]).astype(int)
     if not 0 < len(loose) < len(x) / 8:
         return signed
-    block = np.linalg.lstsq(x[:, loose], y[:, loose], rcond=1e-6)[0].T
-    if (np.abs(x[:, loose] @ block.T - y[:, loose]).mean(0) > ROUNDING * x[:, loose].std(0)).any():
+    ours, theirs = x[:, loose], y[:, loose]
+    weights = 1 / (1 + np.square(ours / spread[loose]).mean(1, keepdims=True))
+    block = np.linalg.lstsq(ours * weights, theirs * weights, rcond=1e-6)[0].T
+    left = np.median(np.abs(ours @ block.T - theirs), 0) / spread[loose]
+    if ASKEW * left.sum() > errors[loose].sum() or abs(np.linalg.det(block)) < 0.5:
         return signed
+    for _ in range(4):  # Newton's iteration, to the nearest matrix that undoes itself.
+        block = (block + np.linalg.inv(block)) / 2
     source, sign, offset = (each.copy() for each in signed[:3])
     source[loose], sign[loose], offset[loose] = loose, 1, 0
     matrix = np.eye(len(source))
