@@ -51,6 +51,11 @@ class Adam(nn.Module):
             (self._step_compiled if self.weights.is_cpu else self._step)()
             self.steps += 1
 
+    def decay(self, rate: float, steps: int) -> None:
+        """Shrink the weights as AdamW does over so many steps."""
+        if rate:
+            self.weights *= (1 - self.lr * rate) ** steps
+
     def _step(self) -> None:
         self.gradient *= (self.max_norm / (self.gradient.norm() + CLIP_EPSILON)).clamp(max=1)
         mean, square = self.moments

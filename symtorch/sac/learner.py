@@ -80,6 +80,8 @@ class SACLearner(ValueLearner):
         fitted = [each.leader.descend(each.adam, taken, *batches) for each in self.target_networks]
         losses, scores = (torch.stack(each).mean(0) for each in zip(*fitted, strict=True))
         results = {"loss": losses, "q_value": q.to_values(scores), "error": scores - targets}
+        for each in self.target_networks:
+            each.adam.decay(self.settings.weight_decay, shape[0])
         delay = self.settings.policy_delay
         if due := len(range(first := -(self.clock.updates + 1) % delay, shape[0], delay)):
             chosen = [x.unflatten(0, (shape[0], -1))[first::delay].flatten(0, 1) for x in inputs]
@@ -120,6 +122,7 @@ class SACLearner(ValueLearner):
             actor.network.train()
             log_probs = torch.stack([*map(self._step_actor, by_update, noise)])
             actor.network.eval()
+        self.adam.decay(self.settings.weight_decay, len(noise))
         entropy = -log_probs.mean(1)
         lacking = ((self.target_entropy - entropy) / actor.size).clamp(-1, 1)
         self.log_temperature += self.settings.temperature_lr * lacking.sum()

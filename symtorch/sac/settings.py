@@ -20,6 +20,7 @@ class SACSettings(ValueSettings):
     critics: Annotated[int, Field(ge=1, le=32)] = 2
     critic_value: Annotated[Literal["min", "mean"], AnyCase] = "min"
     policy_delay: PositiveInt = 2
+    weight_decay: Share = 0.0
 
     temperature: PositiveFloat = 0.002
     temperature_lr: NonNegativeFloat = 0.005

@@ -76,6 +76,15 @@ def test_the_target_takes_the_least_or_the_mean_critic_and_stops_at_termination(
     assert found.tolist() == [expected, 1.0]
 
 
+def test_weight_decay_shrinks_weights_that_get_no_gradient():
+    learner = SACLearner(SPACES, SACSettings(hidden=[], lr=0.1, weight_decay=0.5))
+    firsts = [each.network.weights.data[:1] for each in (learner.actor, learner.critics[1])]
+    before, batches = torch.cat(firsts), batch_of(SPACES, 4, 8)
+    batches["obs"][..., 0] = 0
+    learner.update_burst(batches)
+    torch.testing.assert_close(torch.cat(firsts) / before, 0.95 ** torch.tensor([2, 4]))
+
+
 def test_the_critic_is_invariant_and_the_actor_equivariant():
     symmetry = load_symmetry({"generators": [TURN]}, SPACES)
     learner = SACLearner(SPACES, SACSettings(hidden=[16]), symmetry, "equivariant")
