@@ -4,7 +4,7 @@ env: FetchPickAndPlace-v4
 wrappers:  # drop the block's angles and spin
   - entry_point: symtorch.envs.drop_observation:DropObservation
     kwargs: {entries: {observation: [11, 12, 13, 17, 18, 19]}}
-steps: 21_000
+steps: 15_000
 eval: {every: 1500, episodes: 30, measure: success}
 agent:
   gamma: 0.95
@@ -17,9 +17,11 @@ agent:
   train_every: 2
   updates: 16
   policy_delay: 4
-  tau: 0.05
+  lr: 2e-3
+  weight_decay: 0.1
+  tau: 0.1
   policy_tau: 0.001
-  hindsight_redraws: 0
-  epsilon_start: 0.3
-  epsilon_end: 0.3
+  hindsight_redraws: 1
+  epsilon_start: 0.25
+  epsilon_end: 0.25
   random_hold: 3
