@@ -54,6 +54,7 @@ nav:
       - learners.md
       - augmentation.md
       - integrations.md
+      - robots.md
       - legged-robots.md
   - Graphs:
       - graphs.md
@@ -66,6 +67,7 @@ nav:
   - Reference:
       - reference/config.md
       - reference/symmetry-files.md
+      - reference/robot-models.md
       - reference/robot-descriptions.md
       - reference/catalogue-rules.md
       - reference/batches.md

@@ -44,9 +44,10 @@ def run(arguments: Namespace) -> int:
     require_free(out, arguments.force)
     mirrors = find_mirrors(model := load_model(arguments.file))
     if not mirrors:
-        robot_report.say_why_none(nearest := nearest_mirror(model))
-        if nearest is None or not arguments.nearest:
+        if (nearest := nearest_mirror(model)) is None or not arguments.nearest:
+            robot_report.say_why_none(nearest)
             return 1
+        say("No mirror was found. This is the nearest.")
         mirrors = [nearest]
     robot_report.print_mirrors(mirrors)
     if out is not None:

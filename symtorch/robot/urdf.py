@@ -31,6 +31,9 @@ def urdf_spec(robot: Element) -> mujoco.MjSpec:
         _make_positive(inertia)
     for limit in robot.iterfind("joint[@type='continuous']/limit"):
         limit.attrib.update(lower="0", upper="0")  # URDF ignores these, and MuJoCo would not.
+    for joint in robot.iterfind("joint[@type='floating']"):
+        if joint.find("parent[@link='world']") is None:  # MuJoCo lets only a tree's root float.
+            joint.set("type", "fixed")
     mimics = [(joint, joint.find("mimic")) for joint in robot.findall("joint")]
     SubElement(SubElement(robot, "mujoco"), "compiler", COMPILER)
     spec = mujoco.MjSpec.from_string(tostring(robot, encoding="unicode"))

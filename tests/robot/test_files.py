@@ -33,6 +33,8 @@ IMPOSSIBLE = """<inertial><mass value="1e-3"/>
     ("extra", "floats"),
     [
         (FIXED.format("world", "", "world", "trunk"), False),
+        (FIXED.format("world", "", "world", "trunk").replace("fixed", "floating"), True),
+        (FIXED.format("odom", "", "odom", "trunk").replace("fixed", "floating"), True),
         (FIXED.format("base", "", "base", "trunk"), True),
         (
             FIXED.format("imu", IMPOSSIBLE, "trunk", "imu") + "<gazebo><a:b>${x}</a:b></gazebo>",
@@ -142,3 +144,5 @@ def test_the_command_says_why_there_is_no_mirror_and_writes_nothing(tmp_path, ca
     assert main(["robot", str(model), "--out", str(out)]) == 1
     assert "differ in limits by 0.8 rad" in capsys.readouterr().out
     assert list(tmp_path.iterdir()) == [model]
+    assert main(["robot", str(model), "--out", str(out), "--nearest"]) == 0
+    assert load_symmetry(out, spaces(12, 12)).tolerance == 0.3
