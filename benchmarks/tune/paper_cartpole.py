@@ -53,7 +53,7 @@ def misfit(batches: list[list[float]]) -> float:
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--candidates", type=int, default=200)
+    parser.add_argument("--candidates", type=int, default=100)
 
 
 def run(arguments: argparse.Namespace) -> None:
