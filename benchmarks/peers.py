@@ -25,8 +25,8 @@ from symtorch.experiment.runs.folder import short_hash, write_json
 from symtorch.experiment.runs.history import curve_summary
 from symtorch.experiment.runs.runner import PLAYED
 from symtorch.experiment.studies.statistics import mean_of, median_of
-from symtorch.rl.episode import Episode
-from symtorch.rl.evaluation import Evaluator, fresh_seeds
+from symtorch.rl.collecting.episode import Episode
+from symtorch.rl.collecting.evaluation import Evaluator, fresh_seeds
 from symtorch.settings import Settings
 from symtorch.text import read_yaml
 

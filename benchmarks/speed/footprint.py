@@ -36,8 +36,8 @@ def fill_pong_replay(steps: int = 1_000_000, played: int = 3000) -> None:
     from benchmarks.harness import shipped
     from symtorch import Spaces
     from symtorch.experiment.runs import storage
-    from symtorch.rl.episode import Step
-    from symtorch.rl.replay import Replay
+    from symtorch.rl.collecting.episode import Step
+    from symtorch.rl.replay.buffer import Replay
 
     env = (config := shipped("pong_dqn")).make_env()
     (obs, _), replay, frames = env.reset(seed=0), Replay(Spaces.of(env), config.agent), []

@@ -11,7 +11,7 @@ from symtorch.dqn.policy import Policy
 from symtorch.dqn.settings import DQNSettings
 from symtorch.rl.algorithm import Algorithm
 from symtorch.rl.methods import choose_method
-from symtorch.rl.networks import Network
+from symtorch.rl.networks.mlp import Network
 from symtorch.symmetry import Symmetry
 
 

@@ -7,12 +7,12 @@ from torch import Tensor
 
 from symtorch.dqn.qfunction import QFunction
 from symtorch.dqn.settings import DQNSettings
-from symtorch.rl.cnn import CNN
-from symtorch.rl.encoder import Encoder
 from symtorch.rl.losses import td_target
-from symtorch.rl.networks import Network
-from symtorch.rl.replay import Batch
-from symtorch.rl.trailing import Trailing, optimiser_of
+from symtorch.rl.networks.cnn import CNN
+from symtorch.rl.networks.encoder import Encoder
+from symtorch.rl.networks.mlp import Network
+from symtorch.rl.networks.trailing import Trailing, optimiser_of
+from symtorch.rl.replay.buffer import Batch
 from symtorch.rl.value_learner import ValueLearner
 from symtorch.symmetry import Spaces, Symmetry
 

@@ -8,7 +8,7 @@ from torch import Tensor
 from symtorch.dqn.qfunction import QFunction
 from symtorch.dqn.settings import DQNSettings
 from symtorch.rl import policy
-from symtorch.rl.networks import Network
+from symtorch.rl.networks.mlp import Network
 
 
 def untrained_q(record: dict[str, Any], network: Network | None) -> QFunction:

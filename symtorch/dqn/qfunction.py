@@ -8,12 +8,12 @@ from torch import Tensor
 
 from symtorch.dqn.settings import DQNSettings
 from symtorch.nn import SetNetwork
-from symtorch.rl.choices import Choices
-from symtorch.rl.cnn import built_in_network
-from symtorch.rl.encoder import Encoder, set_network
-from symtorch.rl.networks import Nested, Network, own_copy
+from symtorch.rl.networks.choices import Choices
+from symtorch.rl.networks.cnn import built_in_network
+from symtorch.rl.networks.encoder import Encoder, set_network
+from symtorch.rl.networks.mlp import Nested, Network, own_copy
+from symtorch.rl.networks.values import Values
 from symtorch.rl.tensors import example_batch, to_device
-from symtorch.rl.values import Values
 from symtorch.symmetry import Spaces, Symmetry
 
 

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
-from symtorch.rl.collect import Collector
-from symtorch.rl.episode import Episode, Ongoing, Step
+from symtorch.rl.collecting.collector import Collector
+from symtorch.rl.collecting.episode import Episode, Ongoing, Step
 
 
 class Agent(ABC):

@@ -11,9 +11,9 @@ import numpy as np
 import torch
 from gymnasium.vector import VectorEnv
 
-from symtorch.rl.evaluation import Evaluator, evaluate, fresh_seeds, returns_of
+from symtorch.rl.collecting.evaluation import Evaluator, evaluate, fresh_seeds, returns_of
 from symtorch.rl.learner import Learner
-from symtorch.rl.replay import check_memory
+from symtorch.rl.replay.buffer import check_memory
 from symtorch.rl.replay_agent import ReplayAgent
 from symtorch.rl.settings import LoopSettings
 from symtorch.symmetry import Spaces, Symmetry

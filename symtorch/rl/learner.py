@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from symtorch.rl.replay import Batch, Replay
+from symtorch.rl.replay.buffer import Batch, Replay
 from symtorch.rl.tensors import host_copy, map_tensors
 from symtorch.symmetry import Spaces
 from symtorch.symmetry.records import space_record

@@ -8,9 +8,9 @@ from gymnasium import Env
 from torch import Tensor, nn
 
 from symtorch.masks import MASK_KEY
-from symtorch.rl.episode import Ongoing, as_actions
-from symtorch.rl.networks import Network
-from symtorch.rl.normalisers import freeze, normalisers, without
+from symtorch.rl.collecting.episode import Ongoing, as_actions
+from symtorch.rl.collecting.normalisers import freeze, normalisers, without
+from symtorch.rl.networks.mlp import Network
 from symtorch.rl.tensors import HOST, Batcher
 from symtorch.symmetry import FiniteSymmetry, Spaces
 from symtorch.symmetry.records import space_from_record, symmetry_from_record

@@ -13,18 +13,18 @@ from torch import Tensor
 
 from symtorch.exploration import linear_epsilon
 from symtorch.rl.agent import Agent
-from symtorch.rl.collect import SEED_LIMIT, EnvCollector
-from symtorch.rl.episode import Episode, Ongoing, Step, as_actions
-from symtorch.rl.explorer import Explorer
-from symtorch.rl.hindsight import hindsight_for
+from symtorch.rl.collecting.collector import SEED_LIMIT, EnvCollector
+from symtorch.rl.collecting.episode import Episode, Ongoing, Step, as_actions
+from symtorch.rl.collecting.explorer import Explorer
+from symtorch.rl.collecting.vector import VectorCollector
 from symtorch.rl.isolation import OwnRandomness, one_thread
 from symtorch.rl.learner import Learner
 from symtorch.rl.means import Means
-from symtorch.rl.minibatches import Minibatches
-from symtorch.rl.replay import Replay
+from symtorch.rl.replay.buffer import Replay
+from symtorch.rl.replay.hindsight import hindsight_for
+from symtorch.rl.replay.minibatches import Minibatches
 from symtorch.rl.settings import LoopSettings
 from symtorch.rl.tensors import Batcher, host_copy
-from symtorch.rl.vector import VectorCollector
 from symtorch.symmetry import Spaces, Symmetry
 
 SMALL_WORK = 2**18  # weights, or numbers in a minibatch

@@ -9,8 +9,8 @@ import torch
 from gymnasium import Space
 from torch import Tensor
 
-from symtorch.rl.episode import Ongoing
-from symtorch.rl.observations import stored_dtype
+from symtorch.rl.collecting.episode import Ongoing
+from symtorch.rl.replay.observations import stored_dtype
 from symtorch.symmetry.spaces import join, leaves, split
 
 HOST = torch.device("cpu")

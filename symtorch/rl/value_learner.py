@@ -8,12 +8,12 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from symtorch.rl.encoder import Encoder
 from symtorch.rl.learner import Learner
-from symtorch.rl.replay import Batch, Replay
+from symtorch.rl.networks.encoder import Encoder
+from symtorch.rl.networks.trailing import Trailing
+from symtorch.rl.replay.buffer import Batch, Replay
 from symtorch.rl.settings import ValueSettings
 from symtorch.rl.tensors import host_copy, map_tensors, to_device
-from symtorch.rl.trailing import Trailing
 from symtorch.rl.value_range import ValueRange, scalar_units
 from symtorch.symmetry import Spaces, Symmetry
 from symtorch.symmetry.records import space_record, symmetry_record

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from symtorch.rl.replay import Replay, horizon, steps_ahead
+from symtorch.rl.replay.buffer import Replay, horizon, steps_ahead
 
 # The range reaches this far past the largest return, and is widened once one comes this close.
 ROOM, LEAST_ROOM = 2.0, 1.1

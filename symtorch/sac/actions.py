@@ -7,7 +7,7 @@ import torch
 from gymnasium import Space
 from torch import Tensor, nn
 
-from symtorch.rl.observations import stored_dtype
+from symtorch.rl.replay.observations import stored_dtype
 from symtorch.rl.tensors import home_of
 from symtorch.symmetry import Symmetry
 from symtorch.symmetry.maps import SignedPermutation

@@ -11,10 +11,10 @@ from torch.compiler import is_compiling
 
 from symtorch.nn.features import linear_part
 from symtorch.rl.accelerator import Accelerator
-from symtorch.rl.cnn import built_in_network
-from symtorch.rl.encoder import Encoder, set_network
-from symtorch.rl.episode import as_actions
-from symtorch.rl.networks import Nested, Network, own_copy
+from symtorch.rl.collecting.episode import as_actions
+from symtorch.rl.networks.cnn import built_in_network
+from symtorch.rl.networks.encoder import Encoder, set_network
+from symtorch.rl.networks.mlp import Nested, Network, own_copy
 from symtorch.rl.tensors import example_batch, to_device
 from symtorch.sac.actions import ActionScale, keeps_the_cube
 from symtorch.sac.losses import LOG_STD_BOUNDS, draw

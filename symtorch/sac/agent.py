@@ -8,7 +8,7 @@ import torch
 
 from symtorch.rl.algorithm import Algorithm
 from symtorch.rl.methods import choose_method
-from symtorch.rl.networks import Network
+from symtorch.rl.networks.mlp import Network
 from symtorch.sac.actions import keeps_the_cube
 from symtorch.sac.learner import SACLearner
 from symtorch.sac.policy import Policy

@@ -6,11 +6,11 @@ import torch
 from gymnasium.spaces import Box, Tuple, flatdim
 from torch import Tensor, nn
 
-from symtorch.rl.cnn import built_in_network
-from symtorch.rl.encoder import Encoder, set_network
-from symtorch.rl.networks import Network, own_copy
+from symtorch.rl.networks.cnn import built_in_network
+from symtorch.rl.networks.encoder import Encoder, set_network
+from symtorch.rl.networks.mlp import Network, own_copy
+from symtorch.rl.networks.values import Values
 from symtorch.rl.tensors import example_batch, to_device
-from symtorch.rl.values import Values
 from symtorch.sac.actor import group_on_the_cube
 from symtorch.sac.settings import SACSettings
 from symtorch.symmetry import Spaces

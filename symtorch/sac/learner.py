@@ -8,11 +8,11 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from symtorch.rl.encoder import Encoder
 from symtorch.rl.losses import td_target
-from symtorch.rl.networks import Network
-from symtorch.rl.replay import Batch
-from symtorch.rl.trailing import Trailing, optimiser_of
+from symtorch.rl.networks.encoder import Encoder
+from symtorch.rl.networks.mlp import Network
+from symtorch.rl.networks.trailing import Trailing, optimiser_of
+from symtorch.rl.replay.buffer import Batch
 from symtorch.rl.value_learner import ValueLearner
 from symtorch.sac.actor import Actor
 from symtorch.sac.critic import critics_for

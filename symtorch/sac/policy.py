@@ -3,7 +3,7 @@
 from typing import Any
 
 from symtorch.rl import policy
-from symtorch.rl.networks import Network
+from symtorch.rl.networks.mlp import Network
 from symtorch.sac.actor import Actor
 from symtorch.sac.settings import SACSettings
 

@@ -13,9 +13,9 @@ from gymnasium.spaces import Discrete
 from numba import typeof
 
 from symtorch.rl.agent import Agent
-from symtorch.rl.collect import EnvCollector
-from symtorch.rl.episode import Episode, Ongoing, Step
-from symtorch.rl.evaluation import Evaluator, returns_of
+from symtorch.rl.collecting.collector import EnvCollector
+from symtorch.rl.collecting.episode import Episode, Ongoing, Step
+from symtorch.rl.collecting.evaluation import Evaluator, returns_of
 from symtorch.symmetry import Spaces, Symmetry
 from symtorch.symmetry.spaces import stack
 from symtorch.tabular.images import no_images, orbit_images, symmetry_images

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from symtorch.rl.choices import Choices
+from symtorch.rl.networks.choices import Choices
 from symtorch.rl.policy import spaces_of
 from symtorch.symmetry import Spaces
 from symtorch.symmetry.records import space_record

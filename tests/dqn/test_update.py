@@ -15,8 +15,8 @@ from symtorch.dqn.learner import DQNLearner
 from symtorch.rl.accelerator import actors, heads, layers
 from symtorch.rl.accelerator.kernels import COMPILED_WITH
 from symtorch.rl.accelerator.layers import WIDE
-from symtorch.rl.adam import Adam, adam_step
-from symtorch.rl.cnn import channels_are_last
+from symtorch.rl.networks.adam import Adam, adam_step
+from symtorch.rl.networks.cnn import channels_are_last
 from symtorch.rl.tensors import example_batch, map_tensors, to_device
 from tests.toy_tasks import Counter
 

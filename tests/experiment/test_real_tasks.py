@@ -14,8 +14,8 @@ import symtorch
 from symtorch.cli import main
 from symtorch.experiment.runs.confirmation import fresh_episodes
 from symtorch.experiment.runs.history import curve_summary
-from symtorch.rl.episode import Episode
-from symtorch.rl.evaluation import returns_of
+from symtorch.rl.collecting.episode import Episode
+from symtorch.rl.collecting.evaluation import returns_of
 from tests.toy_tasks import LongWalk
 
 NORMALISE = {"entry_point": "gymnasium.wrappers:NormalizeObservation"}

@@ -5,8 +5,8 @@ from gymnasium import wrappers
 from gymnasium.vector import AutoresetMode, SyncVectorEnv
 
 from symtorch import DQN
-from symtorch.rl.evaluation import Evaluator
-from symtorch.rl.normalisers import freeze, observation_statistics
+from symtorch.rl.collecting.evaluation import Evaluator
+from symtorch.rl.collecting.normalisers import freeze, observation_statistics
 from tests.toy_tasks import Counter, Trapdoor
 
 

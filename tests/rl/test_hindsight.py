@@ -5,7 +5,7 @@ from gymnasium.wrappers import TimeLimit, TransformObservation, TransformReward
 
 from symtorch import DQN, SAC, load_symmetry
 from symtorch.integrations.gymnasium import QuotientEnv
-from symtorch.rl.evaluation import successes_of
+from symtorch.rl.collecting.evaluation import successes_of
 from tests.control_tasks import PLANE, Walk
 
 

@@ -10,10 +10,10 @@ from scipy.stats import norm
 
 from symtorch import Spaces
 from symtorch.rl import LoopSettings
-from symtorch.rl.choices import Choices
-from symtorch.rl.episode import Step
+from symtorch.rl.collecting.episode import Step
 from symtorch.rl.losses import bin_centres, cross_entropy, hl_gauss, huber, td_target
-from symtorch.rl.replay import Replay
+from symtorch.rl.networks.choices import Choices
+from symtorch.rl.replay.buffer import Replay
 from symtorch.rl.value_range import ValueRange
 
 

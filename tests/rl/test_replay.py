@@ -9,9 +9,9 @@ from hypothesis import strategies as st
 
 from symtorch import DQN, Spaces
 from symtorch.rl import LoopSettings
-from symtorch.rl.episode import Step
-from symtorch.rl.priorities import FLOOR, Priorities
-from symtorch.rl.replay import Replay
+from symtorch.rl.collecting.episode import Step
+from symtorch.rl.replay.buffer import Replay
+from symtorch.rl.replay.priorities import FLOOR, Priorities
 from tests.toy_tasks import PointAtTheLight
 
 steps = st.tuples(st.integers(0, 1), st.sampled_from([None, None, "terminated", "truncated"]))

@@ -48,6 +48,8 @@ def test_the_accelerator_equals_autograd_on_the_pure_losses(method, own):
     compiled, pure = (SACLearner(SPACES, SACSettings(**own), symmetry, method) for _ in range(2))
     compiled.encoder.norm.update(1 + 3 * torch.randn(9, 5))
     compiled.actor.network.blocks()[-1].data[-1, -1] = 30  # a log σ past its bound
+    if not compiled.settings.layer_norm:
+        compiled.critics[0].network.blocks()[1].data[-1, ::2] = -100  # dormant units
     pure.load_state_dict(compiled.state_dict())
     for each in (pure.actor, *pure.critics, *pure.targets):
         each.accelerator = pure.encoder.tables = None

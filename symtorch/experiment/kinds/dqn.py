@@ -13,7 +13,7 @@ from symtorch.experiment.runs.migrations import FORMAT_1_AGENT
 from symtorch.experiment.runs.recipe import ReplayConfig, ReplayRecipe
 from symtorch.experiment.runs.training import train_run
 from symtorch.rl import Learner
-from symtorch.rl.choices import require_discrete
+from symtorch.rl.networks.choices import require_discrete
 
 FORMAT_1_DEFAULTS = {f"agent.{key}": value for key, value in FORMAT_1_AGENT.items()}
 

@@ -6,7 +6,7 @@ from typing import Any
 from symtorch.diagnose import Monitor, Report, verify
 from symtorch.experiment.runs.history import History
 from symtorch.experiment.runs.task import TaskConfig
-from symtorch.rl.replay import Replay
+from symtorch.rl.replay.buffer import Replay
 from symtorch.symmetry import Symmetry, SymmetryError
 
 QUICK_STEPS, QUICK_SECONDS = 10_000, 3

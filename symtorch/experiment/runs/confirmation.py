@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from symtorch.rl.episode import Episode
-from symtorch.rl.evaluation import fresh_seeds, returns_of
+from symtorch.rl.collecting.episode import Episode
+from symtorch.rl.collecting.evaluation import fresh_seeds, returns_of
 
 ROUND, FEWEST_EPISODES, MOST_EPISODES, MOST_STEPS = 8, 32, 1000, 100_000
 STANDARD_ERRORS = 3

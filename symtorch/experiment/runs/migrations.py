@@ -7,9 +7,9 @@ from torch import Tensor
 
 from symtorch.dqn.policy import untrained_q
 from symtorch.dqn.qfunction import QFunction
-from symtorch.rl.networks import MLP, Network
-from symtorch.rl.observations import store_for
-from symtorch.rl.replay import NO_ROW
+from symtorch.rl.networks.mlp import MLP, Network
+from symtorch.rl.replay.buffer import NO_ROW
+from symtorch.rl.replay.observations import store_for
 from symtorch.symmetry.spaces import leaves
 
 # What DQN did then, where its defaults have changed since.

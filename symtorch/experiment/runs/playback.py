@@ -19,9 +19,9 @@ from symtorch.experiment.runs.policies import policy_files, policy_from
 from symtorch.experiment.runs.task import find_symmetry
 from symtorch.experiment.studies.statistics import mean_of
 from symtorch.integrations.gymnasium import MirrorEnv
-from symtorch.rl.episode import Ongoing
-from symtorch.rl.evaluation import Evaluator, fresh_seeds, returns_of, successes_of
-from symtorch.rl.normalisers import normalisers
+from symtorch.rl.collecting.episode import Ongoing
+from symtorch.rl.collecting.evaluation import Evaluator, fresh_seeds, returns_of, successes_of
+from symtorch.rl.collecting.normalisers import normalisers
 from symtorch.rl.policy import Policy
 from symtorch.symmetry import NoKnownSymmetry, Spaces
 

@@ -17,8 +17,8 @@ from symtorch.experiment.runs.entry_points import EntryPoint
 from symtorch.experiment.runs.migrations import upgrade_policy
 from symtorch.experiment.runs.recipe import Recipe, build_module
 from symtorch.rl import Agent
-from symtorch.rl.networks import Network
-from symtorch.rl.normalisers import layers, observation_statistics
+from symtorch.rl.collecting.normalisers import layers, observation_statistics
+from symtorch.rl.networks.mlp import Network
 from symtorch.rl.policy import Policy, spaces_of
 from symtorch.symmetry import SymmetryError
 from symtorch.symmetry.records import symmetry_from_record, symmetry_record

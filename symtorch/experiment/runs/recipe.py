@@ -15,7 +15,7 @@ from symtorch.experiment.runs.folder import RunFolder
 from symtorch.experiment.runs.task import TaskConfig, symmetry_for
 from symtorch.rl import Agent, Learner, LoopSettings, ReplayAgent
 from symtorch.rl.methods import Method, choose_method
-from symtorch.rl.replay import check_memory
+from symtorch.rl.replay.buffer import check_memory
 from symtorch.settings import AnyCase
 from symtorch.symmetry import Spaces
 

@@ -20,8 +20,14 @@ from symtorch.experiment.runs.migrations import upgrade_checkpoint
 from symtorch.experiment.runs.policies import policy_from, policy_of_run
 from symtorch.experiment.runs.recipe import Recipe
 from symtorch.rl import Agent, ReplayAgent
-from symtorch.rl.episode import Episode
-from symtorch.rl.evaluation import Evaluator, evaluate, fresh_seeds, returns_of, successes_of
+from symtorch.rl.collecting.episode import Episode
+from symtorch.rl.collecting.evaluation import (
+    Evaluator,
+    evaluate,
+    fresh_seeds,
+    returns_of,
+    successes_of,
+)
 from symtorch.rl.replay_agent import Diverged
 from symtorch.symmetry import SymmetryError
 

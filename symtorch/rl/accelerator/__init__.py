@@ -8,8 +8,8 @@ import torch
 from torch import Tensor, nn
 
 from symtorch.rl.accelerator import kernels
-from symtorch.rl.adam import Adam
-from symtorch.rl.networks import MLP, flatten
+from symtorch.rl.networks.adam import Adam
+from symtorch.rl.networks.mlp import MLP, flatten
 
 
 class Accelerator:

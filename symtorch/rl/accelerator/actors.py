@@ -49,7 +49,9 @@ def through_squash(
 
 
 @inner
-def critic_slopes(critics: Any, x: np.ndarray, rows: int, size: int, work: Workspace) -> np.ndarray:
+def critic_slopes(
+    critics: Any, x: np.ndarray, rows: int, size: int, work: Workspace, spare: np.ndarray
+) -> np.ndarray:
     """The derivative of the least or the mean score by each view's last `size` inputs."""
     each_weights, sizes, layer_norm, centres, take_least = critics
     slopes, least = np.zeros((rows, len(x) // rows * size), np.float32), np.full(rows, np.inf)
@@ -58,7 +60,8 @@ def critic_slopes(critics: Any, x: np.ndarray, rows: int, size: int, work: Works
         outputs = forward(weights, sizes, layer_norm, x, work).reshape(rows, -1, len(centres))
         errors = matrix(work.errors[len(sizes) - 2], len(x), len(centres))
         scores = _scores(outputs, centres, errors.reshape(outputs.shape))
-        own = backward_to_inputs(weights, sizes, layer_norm, len(x), work, size).reshape(rows, -1)
+        own = backward_to_inputs(weights, sizes, layer_norm, len(x), work, size, spare)
+        own = own.reshape(rows, -1)
         for row in range(rows):
             if not take_least:
                 for i in range(own.shape[1]):

@@ -7,7 +7,7 @@ from gymnasium.spaces import Box
 
 from symtorch.jit import jit
 from symtorch.rl.accelerator.layers import ONE
-from symtorch.rl.scaling import Scaler
+from symtorch.rl.networks.scaling import Scaler
 from symtorch.symmetry import FiniteSymmetry
 from symtorch.symmetry.maps import SignedPermutation
 

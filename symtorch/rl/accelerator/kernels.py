@@ -21,11 +21,11 @@ from symtorch.rl.accelerator.layers import (
     spare_memory,
     workspace,
 )
-from symtorch.rl.adam import FAST_MATH, adam_step
+from symtorch.rl.networks.adam import FAST_MATH, adam_step
 
 INPUTS_PER_BLOCK = 128
 # numba renews its cache only when this file changes, so a test keeps this digest of the others.
-COMPILED_WITH = "8a4b4087"
+COMPILED_WITH = "860a057d"
 
 
 @jit(**FAST_MATH)
@@ -148,6 +148,7 @@ def ascend(
     gaussians = np.empty((updates, rows, 2 * size), np.float32)
     gradient, work = np.zeros(len(weights), np.float32), workspace(sizes, x.shape[1])
     spare, critic_work = spare_memory(weights, work), workspace(critics[1], x.shape[1])
+    critic_spare = spare_memory(critics[0][0], critic_work)
     judged = np.empty((x.shape[1], x.shape[2] + size), np.float32)
     for update in range(updates):
         outputs = forward(weights, sizes, layer_norm, x[update], work)
@@ -155,7 +156,8 @@ def ascend(
         action, spread = squash(gaussian, noise[update], bounds)
         copy_into(judged, x[update], 0)
         copy_into(judged, np.dot(action, to_each_view).reshape(-1, size), x.shape[2])
-        slopes = np.dot(critic_slopes(critics, judged, rows, size, critic_work), to_each_view.T)
+        by_view = critic_slopes(critics, judged, rows, size, critic_work, critic_spare)
+        slopes = np.dot(by_view, to_each_view.T)
         errors = through_squash(gaussian, bounds, action, spread, slopes, np.float32(temperature))
         np.dot(errors, pool.T, matrix(work.errors[len(sizes) - 2], rows, len(pool)))
         backward(weights, sizes, layer_norm, x[update], work, gradient, spare)

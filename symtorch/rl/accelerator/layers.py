@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numba import njit
 
-from symtorch.rl.adam import FAST_MATH
+from symtorch.rl.networks.adam import FAST_MATH
 
 NORM_EPSILON = np.float32(1e-5)  # torch's
 # With fewer inputs or more units awake, packing those units costs more than it saves.
@@ -160,6 +160,21 @@ def _columns(full: np.ndarray, units: np.ndarray, memory: np.ndarray) -> np.ndar
 
 
 @inner
+def _without_dormant(
+    error: np.ndarray, product: np.ndarray, layer_norm: bool, spare: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """A layer's errors and weights for its awake units, and those; or all of them, and none.
+
+    Without layer normalisation, half or more of a wide layer's units soon give 0 on every row.
+    They pass no gradient, so the products can leave them out.
+    """
+    awake = _awake_units(error[: len(error) if len(product) >= WIDE and not layer_norm else 0])
+    if 0 < len(awake) < MOSTLY_AWAKE * error.shape[1]:
+        return _columns(error, awake, spare[0]), _columns(product, awake, spare[1]), awake
+    return error, product, awake[:0]
+
+
+@inner
 def backward(
     weights: np.ndarray,
     sizes: np.ndarray,
@@ -169,11 +184,7 @@ def backward(
     gradient: np.ndarray,
     spare: np.ndarray,
 ) -> None:
-    """Fill `gradient` after `forward`, given the last layer's `work.errors`.
-
-    Without layer normalisation, half or more of a wide layer's units soon give 0 on every row.
-    They pass no gradient, so the products leave them out.
-    """
+    """Fill `gradient` after `forward`, given the last layer's `work.errors`."""
     rows = len(x)
     for layer in range(len(sizes) - 2, -1, -1):
         error = matrix(work.errors[layer], rows, sizes[layer + 1])
@@ -185,9 +196,8 @@ def backward(
         for i in range(rows):
             for j in range(len(by_bias)):
                 by_bias[j] += error[i, j]
-        awake = _awake_units(error[: rows if len(product) >= WIDE and not layer_norm else 0])
-        if 0 < len(awake) < MOSTLY_AWAKE * len(by_bias):
-            error, product = _columns(error, awake, spare[0]), _columns(product, awake, spare[1])
+        error, product, awake = _without_dormant(error, product, layer_norm, spare)
+        if len(awake):
             by_awake = np.dot(inputs.T, error, matrix(spare[2], len(product), len(awake)))
             for i in range(len(product)):
                 for j in range(len(by_bias)):
@@ -202,12 +212,21 @@ def backward(
 
 @inner
 def backward_to_inputs(
-    weights: np.ndarray, sizes: np.ndarray, layer_norm: bool, rows: int, work: Workspace, count: int
+    weights: np.ndarray,
+    sizes: np.ndarray,
+    layer_norm: bool,
+    rows: int,
+    work: Workspace,
+    count: int,
+    spare: np.ndarray,
 ) -> np.ndarray:
     """As `backward`, for the derivative by the last `count` inputs and not by the weights."""
     for layer in range(len(sizes) - 2, 0, -1):
         error = matrix(work.errors[layer], rows, sizes[layer + 1])
-        _to_layer_below(error, _layer(weights, sizes, layer)[0], layer_norm, work, layer - 1)
+        error, product, _ = _without_dormant(
+            error, _layer(weights, sizes, layer)[0], layer_norm, spare
+        )
+        _to_layer_below(error, product, layer_norm, work, layer - 1)
     first = _layer(weights, sizes, 0)[0][sizes[0] - count :]
     slopes = np.empty((rows, count), np.float32)
     return np.dot(matrix(work.errors[0], rows, sizes[1]), first.T, slopes)

@@ -8,9 +8,9 @@ from gymnasium.spaces import flatdim
 from torch import Tensor
 
 from symtorch.augment import OrbitAugment, RandomAugment
-from symtorch.rl.collect import SEED_LIMIT
+from symtorch.rl.collecting.collector import SEED_LIMIT
 from symtorch.rl.methods import LARGEST_AVERAGED
-from symtorch.rl.replay import Batch, Replay
+from symtorch.rl.replay.buffer import Batch, Replay
 from symtorch.rl.tensors import to_device
 from symtorch.symmetry import Symmetry
 

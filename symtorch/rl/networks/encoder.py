@@ -12,7 +12,7 @@ from torch.compiler import is_compiling
 from symtorch.nn import EquivariantMLP, SetNetwork
 from symtorch.rl.accelerator.inputs import input_tables, inputs_of
 from symtorch.rl.methods import quotient_for
-from symtorch.rl.scaling import Scaler, commutes_with_scaling
+from symtorch.rl.networks.scaling import Scaler, commutes_with_scaling
 from symtorch.rl.settings import ValueSettings
 from symtorch.rl.tensors import map_tensors
 from symtorch.symmetry import FiniteSymmetry, Spaces, Symmetry

@@ -9,15 +9,15 @@ import torch
 from gymnasium.spaces import flatdim
 
 from symtorch.jit import jit
-from symtorch.rl.episode import Step
-from symtorch.rl.observations import store_for, stored_dtype
-from symtorch.rl.priorities import Priorities
+from symtorch.rl.collecting.episode import Step
+from symtorch.rl.replay.observations import store_for, stored_dtype
+from symtorch.rl.replay.priorities import Priorities
 from symtorch.rl.settings import LoopSettings
 from symtorch.symmetry import Spaces
 from symtorch.symmetry.spaces import children, is_categorical, join, leaves, split
 
 if TYPE_CHECKING:
-    from symtorch.rl.hindsight import Hindsight
+    from symtorch.rl.replay.hindsight import Hindsight
 
 NO_ROW = -1
 BYTES_BESIDE_OBSERVATIONS = 38

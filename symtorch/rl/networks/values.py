@@ -8,8 +8,8 @@ from torch import Tensor, nn
 from torch.compiler import is_compiling
 
 from symtorch.rl.accelerator import Accelerator
-from symtorch.rl.adam import Adam
 from symtorch.rl.losses import bin_centres, cross_entropy, expected_value, hl_gauss, huber
+from symtorch.rl.networks.adam import Adam
 from symtorch.rl.settings import ValueSettings
 
 

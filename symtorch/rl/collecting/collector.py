@@ -9,8 +9,8 @@ import numpy as np
 import torch
 from gymnasium import Env
 
-from symtorch.rl.episode import Episode, Ongoing, Step, as_actions, as_tensor
-from symtorch.rl.normalisers import normalisers, read_statistics, write_statistics
+from symtorch.rl.collecting.episode import Episode, Ongoing, Step, as_actions, as_tensor
+from symtorch.rl.collecting.normalisers import normalisers, read_statistics, write_statistics
 from symtorch.symmetry import Spaces
 from symtorch.symmetry.spaces import split
 

@@ -12,8 +12,8 @@ from gymnasium import Space
 from gymnasium.spaces import flatdim
 from torch import Tensor, nn
 
-from symtorch.rl.networks import MLP, flatten, head
-from symtorch.rl.scaling import LARGE_SIDE, is_image
+from symtorch.rl.networks.mlp import MLP, flatten, head
+from symtorch.rl.networks.scaling import LARGE_SIDE, is_image
 from symtorch.rl.settings import ValueSettings
 from symtorch.symmetry.spaces import leaves
 

@@ -9,7 +9,7 @@ import torch
 from gymnasium import Space
 from gymnasium.spaces import Discrete
 
-from symtorch.rl.episode import Ongoing, as_actions
+from symtorch.rl.collecting.episode import Ongoing, as_actions
 from symtorch.symmetry.spaces import categories, is_categorical
 
 

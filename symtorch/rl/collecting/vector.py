@@ -8,8 +8,8 @@ from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import iterate
 
 from symtorch.masks import MASK_KEY
-from symtorch.rl.collect import Choose, Collector, Seeds
-from symtorch.rl.episode import SUCCESS_KEYS, Ongoing, Step
+from symtorch.rl.collecting.collector import Choose, Collector, Seeds
+from symtorch.rl.collecting.episode import SUCCESS_KEYS, Ongoing, Step
 
 
 class VectorCollector(Collector):

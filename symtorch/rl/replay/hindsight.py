@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from symtorch.jit import jit
-from symtorch.rl.goals import ACHIEVED, DESIRED, GoalTask, has_goals
-from symtorch.rl.replay import NO_ROW, Batch, Replay, horizon, steps_ahead
+from symtorch.rl.replay.buffer import NO_ROW, Batch, Replay, horizon, steps_ahead
+from symtorch.rl.replay.goals import ACHIEVED, DESIRED, GoalTask, has_goals
 from symtorch.rl.settings import RELABELLED_SHARE
 from symtorch.symmetry.spaces import leaves
 

@@ -5,8 +5,8 @@ from typing import Any
 
 from torch import nn
 
-from symtorch.rl.adam import Adam, as_vector
-from symtorch.rl.encoder import Encoder
+from symtorch.rl.networks.adam import Adam, as_vector
+from symtorch.rl.networks.encoder import Encoder
 from symtorch.rl.settings import ValueSettings
 
 

@@ -8,9 +8,9 @@ import numpy as np
 from gymnasium import Env
 
 from symtorch.rl.agent import Agent
-from symtorch.rl.collect import Choose
-from symtorch.rl.episode import Episode, Ongoing
-from symtorch.rl.normalisers import freeze, observation_statistics
+from symtorch.rl.collecting.collector import Choose
+from symtorch.rl.collecting.episode import Episode, Ongoing
+from symtorch.rl.collecting.normalisers import freeze, observation_statistics
 from symtorch.symmetry import Spaces
 
 EPISODES_AT_ONCE = 16

@@ -1,0 +1,1 @@
+"""Stepping environments, to train and to evaluate."""

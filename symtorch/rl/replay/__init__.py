@@ -1,0 +1,1 @@
+"""Storing steps, and drawing minibatches from them."""
