@@ -5,6 +5,8 @@ example:
   actions = torch.export.load("acrobot.pt2").module()(observations)
 """
 
+import logging
+import warnings
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
@@ -22,5 +24,9 @@ def run(arguments: Namespace) -> None:
 
     if arguments.file.suffix not in (".pt2", ".onnx"):
         raise ValueError(f"the name must end in .pt2 or .onnx, and {arguments.file} does not")
-    export_policy(policy_in_run(only_policy_file(arguments.folder)), arguments.file)
+    policy = policy_in_run(only_policy_file(arguments.folder))
+    # torch's ONNX exporter remarks on torchvision and on its own deprecations.
+    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
+    with warnings.catch_warnings(action="ignore", category=FutureWarning):
+        export_policy(policy, arguments.file)
     say(f"Exported {arguments.file}")

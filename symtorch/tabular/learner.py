@@ -276,12 +276,18 @@ def _table_of(env: gymnasium.Env[Any, Any], grid: Grid | None) -> tuple[States, 
         raise ValueError(f"expected one environment, such as gymnasium.make(id), not {env!r}")
     observations, actions = Spaces.of(env)
     if not isinstance(actions, Discrete):
-        raise ValueError(f"a table needs Discrete actions, not {actions}")
+        raise ValueError(
+            f"a table needs Discrete actions, not {actions}: wrap the task in "
+            "gymnasium.wrappers.DiscretizeAction, or use SAC"
+        )
     if grid is None and observations == env.unwrapped.observation_space:
         grid = getattr(env.unwrapped, "tabular_grid", None)
     states = States(observations, grid)
     if states.count * int(actions.n) > MAX_PAIRS:
-        raise ValueError(f"the table would have more than the limit of {MAX_PAIRS:,} entries")
+        raise ValueError(
+            f"the table would have more than the limit of {MAX_PAIRS:,} entries: use a coarser "
+            "grid, or DQN"
+        )
     return states, States(actions, name="action")
 
 
@@ -292,7 +298,7 @@ def _checked_method(method: Method | None, symmetry: Any) -> Method:
     if method not in get_args(Method):
         raise ValueError(f"method must be one of {', '.join(get_args(Method))}, not {method!r}")
     if method != "none" and symmetry is None:
-        raise ValueError(f"method={method} needs a symmetry")
+        raise ValueError(f"method={method} needs a symmetry: pass one, or use method=none")
     if method == "copy" and isinstance(symmetry, Symmetry):
         symmetry.require_symmetric_rewards("method=copy")
     return method

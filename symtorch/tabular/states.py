@@ -156,4 +156,7 @@ def _points(name: str, entry: Any, low: float, high: float, whole: bool) -> np.n
 
 def _check_count(count: float) -> None:
     if count > MAX_STATES:
-        raise ValueError(f"the table would have more than the limit of {MAX_STATES:,} states")
+        raise ValueError(
+            f"the table would have more than the limit of {MAX_STATES:,} states: use a coarser "
+            "grid, or DQN"
+        )

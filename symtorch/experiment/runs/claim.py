@@ -50,7 +50,9 @@ def claim_folder(config: ExperimentConfig) -> Iterator[RunFolder]:
     try:
         held = FileLock(folder.path / LOCK_FILE).acquire(blocking=False)
     except Timeout:
-        raise ValueError(f"another process is writing {folder.path}") from None
+        raise ValueError(
+            f"another process is writing {folder.path}: wait for it, or choose another `out`"
+        ) from None
     with held:
         more_work, progress = check_reuse(folder, config), _progress(folder)
         paths = (folder.path / name for name in RECORDS)
@@ -91,7 +93,10 @@ def check_reuse(folder: RunFolder, config: ExperimentConfig) -> bool:
         if files.get(key, digest) != digest and key not in changed
     ]
     if refused:
-        raise ValueError(f"cannot continue {folder.path} with another config: {'; '.join(refused)}")
+        raise ValueError(
+            f"cannot continue {folder.path} with another config: {'; '.join(refused)}. Leave those "
+            "as they were, or start afresh in another `out`"
+        )
     return bool(changed or config.sweep)
 
 

@@ -48,4 +48,7 @@ class EntryPoint(Settings):
         try:
             return attrgetter(name)(import_module(module))
         except (ImportError, AttributeError) as error:
-            raise ValueError(f"cannot find {self.entry_point}: {error}") from None
+            raise ValueError(
+                f"cannot find {self.entry_point}: {error}. Its module must be installed, or lie in "
+                "the working directory"
+            ) from None

@@ -56,7 +56,10 @@ class RunFolder:
 
     def read_config(self) -> dict[str, Any]:
         if not (self.path / CONFIG_FILE).is_file():
-            raise ValueError(f"{self.path} is not a run folder: it has no {CONFIG_FILE}")
+            raise ValueError(
+                f"{self.path} is not a run folder: it has no {CONFIG_FILE}. Name the `out` folder "
+                "of a run or a sweep"
+            )
         return read_yaml(self.path / CONFIG_FILE)
 
     def runs(self) -> list["RunFolder"]:

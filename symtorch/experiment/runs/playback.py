@@ -67,7 +67,13 @@ def record_gif(path: Path, gif: Path, seed: int) -> None:
     """Record the first seed's policy for one episode, or for its first `MOST_FRAMES` steps."""
     file = policy_files(path)[0]
     config, policy = _config_of(file), policy_in_run(file)
-    with closing(policy.prepare(config.make_env(evaluation=True, render_mode="rgb_array"))) as env:
+    try:
+        drawn = config.make_env(evaluation=True, render_mode="rgb_array")
+    except ValueError as error:
+        raise ValueError(
+            f"--gif needs a task that takes render_mode='rgb_array': {error}"
+        ) from None
+    with closing(policy.prepare(drawn)) as env:
         episode = Ongoing(Spaces.of(env))
         episode.begin(*env.reset(seed=seed))
         frames = [_frame(env)]

@@ -10,6 +10,8 @@ from statistics import fmean
 from threading import Event
 from typing import Any
 
+from numba.core.event import install_timer
+
 from symtorch.experiment.reports.output import say
 from symtorch.experiment.runs import checking, storage
 from symtorch.experiment.runs.board import Board
@@ -66,7 +68,8 @@ class Runner:
             self._check()
             while self.agent.steps < self.config.steps and not stop.is_set():
                 self._save_if_due()
-                self._advance()
+                with install_timer("numba:compile", self._leave_out):
+                    self._advance()
                 show(self.agent.steps)
             if self.agent.steps >= self.config.steps:
                 self._check(last=True)
@@ -99,6 +102,10 @@ class Runner:
         self.history.train_seconds += time.perf_counter() - start
         if config.eval.every and agent.steps % config.eval.every == 0:
             self._evaluate()
+
+    def _leave_out(self, seconds: float) -> None:
+        """The first run after an install compiles, which would make its method look slow."""
+        self.history.train_seconds = max(0.0, self.history.train_seconds - seconds)
 
     def _log(self, scalars: dict[str, float]) -> None:
         self.history.scalars.append((self.agent.steps, scalars))

@@ -90,7 +90,8 @@ def make_env(env_id: str, **kwargs: Any) -> gymnasium.Env[Any, Any]:
         raise ValueError(f"{env_id} needs a module that is not installed: {error}") from None
     except gymnasium.error.Error as error:
         raise ValueError(
-            f"cannot make {env_id!r}: {error} For an environment of your own, write `module:Id`."
+            f"cannot make {env_id!r}: {error} For an environment of your own, write `module:Id`, "
+            "where module.py calls gymnasium.register(Id, YourClass)."
         ) from None
     except TypeError as error:
         if not kwargs:

@@ -48,7 +48,7 @@ def freeze(env: Env[Any, Any], statistics: Statistics) -> Env[Any, Any]:
     if len(wrappers := _of_observations(env)) != len(statistics):
         raise ValueError(
             f"training had {len(statistics)} NormalizeObservation wrapper(s), and the environment "
-            f"to evaluate on has {len(wrappers)}"
+            f"to evaluate on has {len(wrappers)}: give eval.wrappers as many"
         )
     write_statistics(wrappers, statistics)
     for wrapper in wrappers:

@@ -57,7 +57,9 @@ class CNN(nn.Module):
         parts, self.bins, self.dueling = leaves(space).values(), bins, dueling
         self.mixed = False
         if not any(map(is_image, parts)):
-            raise ValueError(f"agent.architecture=cnn needs an image, and {space} has none")
+            raise ValueError(
+                f"agent.architecture=cnn needs an image, and {space} has none: use mlp"
+            )
         self.stems = nn.ModuleList(
             _Convolutions(leaf.shape, settings.channel_axis) if is_image(leaf) else nn.Identity()
             for leaf in parts
