@@ -266,6 +266,10 @@ class _Categories(LeafAction):
         self.by_slot = Table(destinations.T.ravel())
         # A component's slots are consecutive, so its last slot's image tells its new place.
         self.component_source = Table(destinations[:, counts.cumsum() - 1].argsort())
+        self.values = range(self.start, self.start + int(counts[0]))
+        # On most boards the pieces only move, and every cell has the same values.
+        alike = not (np.ptp(starts) or np.ptp(counts))
+        self.only_moves = alike and not np.ptp(destinations % counts[0], axis=0).any()
 
     def _map(self, element: Tensor, xs: Sequence[Tensor]) -> Sequence[Tensor]:
         if self.shape:
@@ -282,11 +286,21 @@ class _Categories(LeafAction):
         return x - self.start if self.start else x
 
     def _components(self, element: Tensor, x: Tensor) -> Tensor:
+        if self.only_moves and x.is_cpu and x.numel() and not is_compiling():
+            return self._moved(element, x)
         to_slot = self.to_slot.on(x.device, torch.int64)
         slots = x.flatten(element.ndim).long() + to_slot
         slots = self._look_up(element.unsqueeze(-1), slots, torch.int64)
         source = self.component_source.pick(element, torch.int64).expand(slots.shape)
         return slots.gather(-1, source).sub_(to_slot).to(x.dtype).reshape(x.shape)
+
+    def _moved(self, element: Tensor, x: Tensor) -> Tensor:
+        cells = x.flatten(element.ndim).long()
+        source = self.component_source.pick(element, torch.int64).expand(cells.shape)
+        moved = cells.gather(-1, source)
+        if any(int(end) not in self.values for end in moved.aminmax()):
+            raise SymmetryError(f"a value lies outside {self.leaf}")
+        return moved.to(x.dtype).reshape(x.shape)
 
     def _look_up(self, element: Tensor, slots: Tensor, dtype: torch.dtype) -> Tensor:
         table, index = self.by_slot.on(slots.device, dtype), element.add(slots, alpha=self.order)

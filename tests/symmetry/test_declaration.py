@@ -167,6 +167,15 @@ def test_a_file_saved_on_windows_reads_like_a_clean_one(tmp_path):
     assert symmetry.map_obs(1, torch.ones(4)).tolist() == [-1, 1, 1, 1]
 
 
+@pytest.mark.parametrize("dtype", [torch.int64, torch.int8])
+def test_a_board_of_categories_turns_as_its_array_does(dtype):
+    cells = MultiDiscrete(np.full((4, 4), 3), start=np.full((4, 4), -1))
+    declared = {"generators": [{"obs": {"rot90": [0, 1]}, "action": {}}]}
+    boards = torch.randint(-1, 2, (5, 4, 4), generator=torch.Generator().manual_seed(0)).to(dtype)
+    turned = load_symmetry(declared, Spaces(cells, Discrete(2))).map_obs(1, boards)
+    torch.testing.assert_close(turned, boards.rot90(1, (1, 2)))
+
+
 def test_a_value_past_a_multi_discrete_space_is_refused_where_components_only_trade_places():
     task = Spaces(MultiDiscrete([3, 3]), Discrete(2))
     declared = {"generators": [{"obs": {"swap": [0, 1]}, "action": {}}]}
