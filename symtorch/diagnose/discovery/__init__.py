@@ -39,14 +39,25 @@ def discover(
 ) -> Discovered:
     """Search for symmetries by random play, and return the group of those that pass a check.
 
-    It tries the mirrors of a MuJoCo model, all reorderings of rows and blocks, signed permutations
-    of entries, permutations of discrete values, flips and turns of images, rotations and shifts.
-    Where the state can be set, it also finds rotations of raw angles and of quaternions, among at
-    most 64 varying entries; not those of Euler angles. The group has order 1 where none holds, and
-    its `caveats` say where the search fell short.
+    The group has order 1 where none holds, and its `caveats` say where the search fell short. It
+    has a `tolerance` where the simulator shows a map to be only nearly exact. The search covers:
 
-    A model's mirrors take at least 5,000 steps. If the observation has over 16 entries, and the
-    robot floats or one of its mirrors holds, only shifts are sought beside them.
+    - The mirrors of a MuJoCo model, which take at least 5,000 steps. If the observation has over 16
+      entries, and the robot floats or one of its mirrors holds, only shifts are sought beside them.
+    - All reorderings of three or more rows or blocks, with special rows left in place, among up to
+      1,024 entries.
+    - Signed permutations of a Box, and reflections about the middle of its bounds, for up to 400
+      entries, or 128 of an image, and 1,024 elements.
+    - Permutations of up to 400 values of a Discrete, or of each MultiDiscrete component. Actions
+      that do the same thing are found to be interchangeable.
+    - Flips, quarter turns and transposes of images of any size.
+    - Rotations of pairs or triples whose quarter turn it has found.
+    - Where the state can be set, shifts of up to 300 sets of unbounded entries. Also rotations of
+      raw angles and quaternions, from the simulator's Jacobians, among at most 64 varying entries
+      and with a vector's entries at most 8 apart; not those of Euler angles.
+
+    It does not move entries between the keys of a Dict, or entries that the play hardly varied. A
+    strongly lopsided start can hide a map.
 
     Args:
         env: A Gymnasium environment. Neither its id nor the catalogue is consulted.
