@@ -54,6 +54,7 @@ nav:
       - learners.md
       - augmentation.md
       - integrations.md
+  - Robots:
       - robots.md
       - legged-robots.md
   - Graphs:

@@ -52,10 +52,12 @@ def verify(
     - **The transition table** `P` of a toy text task with no masks and no wrapper that changes
       anything. This is exact.
     - **Setting the state**, and stepping from it and from its image. This is exact; where steps are
-      random, the distributions of what follows are compared. The state may be MuJoCo's, set by
-      `set_observation`, or attributes that the observation shows: scaled, summed, as a sine and
-      cosine, or in a robot's own frame. It must first reproduce steps that were played, through all
-      the wrappers, so a wrapper with memory leaves only statistics, as MinAtar and ALE do.
+      random, the distributions of what follows are compared. The state is set by `set_observation`,
+      in a MuJoCo simulation that the environment holds, or in attributes that the observation
+      shows: scaled, summed, as a sine and cosine, or in a robot's own frame. A robot whose heading
+      is hidden faces forward. Setting it must first reproduce steps that were played, through all
+      the wrappers. So a wrapper with memory leaves only statistics, as do MinAtar and ALE, whose
+      states cannot be built from a picture.
     - **Identical states**, in grids and games. Where they recur only early in an episode, a third
       of the steps go to episodes of two steps, which can refute a symmetry but not confirm it.
     - **Nearby states.** Each step is compared with its nearest mapped step, and with a real one as
