@@ -37,9 +37,9 @@ class SetNetwork(nn.Module):
         channels: Gives this many numbers for each output, such as the bins of a value:
             `(*batch, size, channels)`.
         pooling: "mean" and "max" pool at every layer. "softmax" keeps the rows apart through the
-            hidden layers, and then weighs each by a learned score (Ilse et al., 2018), which suits
-            tasks where few rows matter at a time. These cost in proportion to the rows. "attention"
-            also lets each row attend to every other, at the square of their number.
+            hidden layers, and then weighs each by a learned score, which suits tasks where few rows
+            matter at a time. These cost in proportion to the rows. "attention" also lets each row
+            attend to every other, at the square of their number.
         layer_norm: Normalises each row before each activation.
 
     Attributes:
@@ -77,7 +77,7 @@ class SetNetwork(nn.Module):
             widths = [width] * len(widths)
         self.scores = nn.ModuleList(nn.Linear(each, 1, bias=False) for each in widths if apart)
         self.meeting = None
-        if apart and any(layout.write.widths):
+        if apart and any(layout.write.widths):  # A row's own output may depend on the others.
             self.meeting = _SetLayer(widths, outside + sum(widths), hidden[-1], finish)
         sizes = [size * (channels or 1) for size in (*layout.write.widths, layout.write.outside)]
         self.heads = nn.ModuleList(nn.Linear(hidden[-1], size) for size in sizes if size)
