@@ -246,13 +246,13 @@ highway:
   group: orders of 4 cars, a mirror
   tuned: true
   measure: curve
-  seeds: 20
+  seeds: 16
   config: configs/highway_dqn.yaml
   # Telling a policy from the threshold can take ten times the steps of its training.
   set: {eval.threshold: null}
   methods:
     equivariant:
-    none: {config: configs/baselines/highway_none.yaml, steps: 3000}
+    none: {config: configs/baselines/highway_none.yaml, steps: 3000, seeds: 15}
 
 # Legged robots
 
