@@ -100,7 +100,8 @@ def _parse(declared: Any, spaces: Spaces) -> Symmetry:
     check_eta(fields.get("eta", 1), finite=True)
     generators = _generators(fields.get("generators", []), spaces, names, check_bounds)
     if "mirror" in fields:
-        generators += parse_description(fields, spaces, check_bounds)
+        for mirror in parse_description(fields, spaces):
+            generators.append(_within_bounds(mirror, spaces, "") if check_bounds else mirror)
     factors = [
         FACTORS[kind](each, where, spaces, names, check_bounds)
         for kind in FACTORS
@@ -153,24 +154,28 @@ def _generators(declared: Any, spaces: Spaces, names: dict, check_bounds: bool) 
             if role not in fields:
                 raise SymmetryError(f"{where} has no `{role}`: write {role}: {{}} if it is unmoved")
         obs, action = (
-            _space_map(space, fields[role], names.get(role), f"{where}.{role}", check_bounds)
+            _space_map(space, fields[role], names.get(role), f"{where}.{role}")
             for role, space in zip(ROLES, spaces, strict=True)
         )
-        generators.append(JointMap(obs, action))
+        joint = JointMap(obs, action)
+        generators.append(_within_bounds(joint, spaces, f"{where}.") if check_bounds else joint)
     return generators
 
 
-def _space_map(
-    space: Space[Any], declared: Any, names: Any, where: str, check_bounds: bool
-) -> list[LeafMap]:
-    leaf_maps = []
-    for (name, leaf), leaf_declared, leaf_names in zip(
+def _space_map(space: Space[Any], declared: Any, names: Any, where: str) -> list[LeafMap]:
+    parts = zip(
         leaves(space, where).items(),
         per_leaf(space, declared, where),
         per_leaf(space, names, "names", optional=True),
         strict=True,
-    ):
-        leaf_maps.append(parse_leaf_map(leaf, leaf_declared, leaf_names, name))
-        if check_bounds and not is_categorical(leaf):
-            check_stays_inside(leaf_maps[-1], leaf, name)
-    return leaf_maps
+    )
+    return [parse_leaf_map(leaf, each, named, name) for (name, leaf), each, named in parts]
+
+
+def _within_bounds(generator: JointMap, spaces: Spaces, prefix: str) -> JointMap:
+    """The generator, unless it takes some point of the spaces out of them."""
+    for role, space, leaf_maps in zip(ROLES, spaces, generator, strict=True):
+        for (name, leaf), each in zip(leaves(space, prefix + role).items(), leaf_maps, strict=True):
+            if not is_categorical(leaf):
+                check_stays_inside(each, leaf, name)
+    return generator

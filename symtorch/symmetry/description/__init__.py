@@ -19,9 +19,7 @@ DESCRIPTION_KEYS = ("joints", "feet", "default_pose", "obs", "action")
 MAX_MIRRORS = 8
 
 
-def parse_description(
-    fields: Mapping[str, Any], spaces: Spaces, check_bounds: bool
-) -> list[JointMap]:
+def parse_description(fields: Mapping[str, Any], spaces: Spaces) -> list[JointMap]:
     """One map for each entry of a symmetry file's `mirror`."""
     for role in ("obs", "action"):
         if role not in fields:
@@ -35,24 +33,16 @@ def parse_description(
         where = f"mirror[{position}]" if len(mirrors) > 1 else "mirror"
         mirror = Mirror(declared, joints, feet, where)
         terms = Terms(mirror, fields)
-        action = _space_map(spaces.action_space, fields["action"], terms, "action", check_bounds)
-        obs = _space_map(spaces.observation_space, fields["obs"], terms, "obs", check_bounds)
+        action = _space_map(spaces.action_space, fields["action"], terms, "action")
+        obs = _space_map(spaces.observation_space, fields["obs"], terms, "obs")
         mirror.pairs.require_all_used()
         generators.append(JointMap(obs, action))
     return generators
 
 
-def _space_map(
-    space: Space[Any], declared: Any, terms: Terms, role: str, check_bounds: bool
-) -> list[LeafMap]:
-    leaf_maps = []
-    for (name, leaf), each in zip(
-        leaves(space, role).items(), per_leaf(space, declared, role), strict=True
-    ):
-        leaf_maps.append(_leaf_map(leaf, each, terms, name))
-        if check_bounds and not is_categorical(leaf):
-            maps.check_stays_inside(leaf_maps[-1], leaf, name)
-    return leaf_maps
+def _space_map(space: Space[Any], declared: Any, terms: Terms, role: str) -> list[LeafMap]:
+    described = zip(leaves(space, role).items(), per_leaf(space, declared, role), strict=True)
+    return [_leaf_map(leaf, each, terms, name) for (name, leaf), each in described]
 
 
 def _leaf_map(leaf: Any, declared: Any, terms: Terms, where: str) -> LeafMap:
