@@ -196,7 +196,9 @@ reacher:
     quotient:
     equivariant: {seeds: 3, steps: 4000, eval.every: 500}
     random: {seeds: 3, steps: 5000, eval.every: 500}
-    none: {steps: 10000, eval.every: 500}
+    none:  # These three settings suit it better.
+      {agent.policy_tau: 0.01, agent.weight_decay: 0, agent.target_entropy: -0.5,
+       steps: 10000, eval.every: 500, eval.episodes: 50}
 
 fetch_push:
   title: FetchPush
@@ -206,9 +208,9 @@ fetch_push:
   config: configs/fetch_push_sac.yaml
   methods:
     quotient:
-    all_entries: {method: quotient, wrappers: [], steps: 6000}
-    random: {seeds: 1, steps: 10000, eval.every: 2000}
-    none: {seeds: 3, steps: 24000, eval.every: 2000}
+    all_entries: {method: quotient, wrappers: [], seeds: 3, steps: 6000, eval.every: 1000}
+    random: {seeds: 1, steps: 10000, eval.every: 2500}
+    none: {seeds: 3, steps: 25000, eval.every: 2500}
 
 fetch_pick:
   title: FetchPickAndPlace
@@ -246,13 +248,13 @@ highway:
   group: orders of 4 cars, a mirror
   tuned: true
   measure: curve
-  seeds: 16
+  seeds: 20
   config: configs/highway_dqn.yaml
   # Telling a policy from the threshold can take ten times the steps of its training.
   set: {eval.threshold: null}
   methods:
     equivariant:
-    none: {config: configs/baselines/highway_none.yaml, steps: 3000, seeds: 15}
+    none: {config: configs/baselines/highway_none.yaml, steps: 3000}
 
 # Legged robots
 

@@ -6,9 +6,9 @@ wrappers:  # drop the block's angles and spin, and the fingers, which are locked
 steps: 4000
 eval: {every: 500, episodes: 40, measure: success}
 agent:
-  gamma: 0.95
+  gamma: 0.97
   n_step: 1
-  bins: 21
+  bins: 31
   batch_size: 96
   critics: 1
   entropy_in_target: false
@@ -19,8 +19,9 @@ agent:
   lr: 2e-3
   weight_decay: 0.1
   tau: 0.1
-  policy_tau: 0.001
-  hindsight_redraws: 2
+  policy_tau: 0.0003
+  target_entropy: 0
+  hindsight_redraws: 1
   epsilon_start: 0.2
   epsilon_end: 0.2
   random_hold: 2
