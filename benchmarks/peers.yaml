@@ -4,7 +4,7 @@ pendulum:
   {env: Pendulum-v1, level: -200, seeds: 5, steps: 6000, every: 250, settings: {learning_rate: 0.001}}
 # rl-zoo has no entry for this one. Its 10,000 random steps for MuJoCo would only delay it.
 reacher: {env: Reacher-v5, level: -4.5, seeds: 1, steps: 25000, every: 1000, episodes: 50}
-# rl-zoo's later TQC for these, of three layers of 512 and batches of 2,048, needs a GPU.
+# Both have rl-zoo's SAC for PickAndPlace. Its later TQC, with three layers of 512, needs a GPU.
 fetch_push: &fetch
   env: gymnasium_robotics:FetchPush-v4
   measure: success
