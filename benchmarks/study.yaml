@@ -263,7 +263,7 @@ go2:  # The config says where to get the model.
   group: a mirror
   tuned: true
   ours: true
-  seeds: 5
+  seeds: 4
   config: configs/quadruped_sac.yaml
   methods:
     equivariant:

@@ -33,6 +33,9 @@ def symmetry_cfg(
 ) -> dict[str, Any]:
     """The value for `train_cfg["algorithm"]["symmetry_cfg"]`, or `RslRlSymmetryCfg`'s arguments.
 
+    Images follow the originals in each minibatch. A symmetry that changes rewards is refused, since
+    rsl_rl copies each row's return.
+
     Args:
         source: A symmetry file, or a dict of the same shape, that covers each observation group.
         env: The rsl_rl environment, which gives the groups' sizes. A config that is written before
