@@ -265,6 +265,7 @@ go2:  # The config says where to get the model.
   ours: true
   seeds: 4
   config: configs/quadruped_sac.yaml
+  set: {experiment: sac}
   methods:
     equivariant:
     random: {seeds: 3}

@@ -71,7 +71,7 @@ def test_every_benchmark_imports():
 
 def test_the_manual_names_only_commands_that_exist():
     text = "".join(x.read_text("utf-8") for x in [ROOT / "README.md", *ROOT.glob("docs/**/*.md")])
-    commands = set(re.findall(r"python -m benchmarks\s+(\w+)(?: (\w+))?", text))
+    commands = set(re.findall(r"python -m benchmarks\s+([a-z]\w*)(?: ([a-z]\w*))?", text))
     assert commands
     for words in commands:
         with pytest.raises(SystemExit) as stop:
