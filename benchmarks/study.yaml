@@ -230,7 +230,7 @@ walker:
   measure: curve
   seeds: 3
   config: configs/walker_sac.yaml
-  methods: {equivariant: , none: }
+  methods: {random: , equivariant: , none: }
 
 ant:
   title: Ant
@@ -239,7 +239,11 @@ ant:
   measure: curve
   seeds: 3
   config: configs/ant_sac.yaml
-  methods: {equivariant: , none: }
+  methods:
+    equivariant:
+    random: {seeds: 1}
+    all_entries: {method: equivariant, env_kwargs: {}, seeds: 1}
+    none:
 
 # Driving
 

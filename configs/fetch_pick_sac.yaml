@@ -4,7 +4,7 @@ env: FetchPickAndPlace-v4
 wrappers:  # drop the block's angles and spin
   - entry_point: symtorch.envs.drop_observation:DropObservation
     kwargs: {entries: {observation: [11, 12, 13, 17, 18, 19]}}
-steps: 15_000
+steps: 21_000
 eval: {every: 1500, episodes: 30, measure: success}
 agent:
   gamma: 0.95

@@ -1,5 +1,6 @@
 # Pendulum, with its mirror built into the actor and the critic.
 env: Pendulum-v1
+method: equivariant
 steps: 2000
 log_every: 100
 eval: {every: 100, episodes: 40, threshold: -200}

@@ -1,4 +1,4 @@
-# Walker2d, with the exchange of its legs built into the actor and the critics.
+# Walker2d, with its legs exchanged in random rows. With method=equivariant it ends far lower.
 env: Walker2d-v5
 steps: 100_000
 log_every: 2500

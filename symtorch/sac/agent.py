@@ -53,7 +53,13 @@ class SAC(Algorithm):
 
 
 def sac_method(method: str | None, symmetry: Symmetry | None, own_network: bool) -> str:
-    """`choose_method`; the default is "random" for a group that cannot be built into the actor."""
-    if method in (None, "auto") and symmetry is not None and not keeps_the_cube(symmetry):
-        method = "random"
+    """`choose_method`, but that the default builds no small group into the actor.
+
+    A symmetric actor can only act symmetrically in a state that is its own image, so a biped that
+    starts with its feet together may learn to hop. Nor can every group be built in.
+    """
+    if symmetry is not None and method in (None, "auto"):
+        best = choose_method(method, symmetry, own_network)
+        averaged = best == "equivariant" and not symmetry.permutes_rows
+        method = "random" if averaged or not keeps_the_cube(symmetry) else best
     return choose_method(method, symmetry, own_network)

@@ -23,7 +23,14 @@ def test_the_policy_and_its_values_are_those_of_the_riccati_equation():
         {"generators": [{"obs": {"negate": "all"}, "action": {"negate": "all"}}]}, env
     )
     agent = SAC(
-        env, mirror, gamma=gamma, n_step=1, target_entropy=-0.5, critic_value="mean", **SMALL
+        env,
+        mirror,
+        method="equivariant",
+        gamma=gamma,
+        n_step=1,
+        target_entropy=-0.5,
+        critic_value="mean",
+        **SMALL,
     )
     agent.learn(4000)
     x = np.random.default_rng(0).uniform(-0.8, 0.8, (200, 2))
@@ -152,6 +159,13 @@ def test_a_saved_state_goes_on_bit_for_bit(name, vector):
         second.learn(197)
         weights = (each.agents[0].learner.state_dict() for each in (whole, second))
         torch.testing.assert_close(*weights, atol=0, rtol=0)
+
+
+def test_by_default_a_mirror_leaves_the_actor_free_to_break_a_tie():
+    env = gymnasium.make("Pendulum-v1")
+    hanging, mirror = np.float32([-1, 0, 0]), known_symmetry(env)
+    assert SAC(env, mirror).policy()(hanging) != 0
+    assert SAC(env, mirror, method="equivariant").policy()(hanging) == 0
 
 
 def test_a_matrix_on_actions_is_used_by_augmentation_alone():
