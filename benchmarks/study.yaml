@@ -210,7 +210,7 @@ fetch_push:
     quotient:
     all_entries: {method: quotient, wrappers: [], seeds: 3, steps: 6000, eval.every: 1000}
     random: {seeds: 1, steps: 10000, eval.every: 2500}
-    none: {seeds: 3, steps: 25000, eval.every: 2500}
+    none: {seeds: 3, steps: 30000, eval.every: 2500}
 
 fetch_pick:
   title: FetchPickAndPlace

@@ -13,6 +13,7 @@ from symtorch.experiment.runs.folder import RunFolder
 from symtorch.experiment.runs.history import judged_curve
 from symtorch.experiment.studies.statistics import (
     Estimate,
+    bootstrap,
     curve_speed_up,
     median_of,
     readable,
@@ -79,9 +80,22 @@ class Result(NamedTuple):
         return self.task.measure == "threshold" and unsolved and self.gain.value > 0
 
     @property
+    def ends_lower(self) -> bool:
+        """With no threshold, a quick start does not make up for a last score that is clearly worse."""
+        last = self.side.scores[:, -1], self.baseline.scores[:, -1]
+        lead = bootstrap(lambda ours, theirs: ours.mean(-1) - theirs.mean(-1), *last)
+        return (
+            self.task.measure == "curve"
+            and self.side.budget >= self.baseline.budget
+            and lead.high < 0
+        )
+
+    @property
     def verdict(self) -> str:
         if not self.has_interval:
             return "too few seeds"
+        if self.ends_lower:
+            return "loss"
         return "gain" if self.gain.low > 1 else "loss" if self.gain.high < 1 else "within noise"
 
 
@@ -130,6 +144,7 @@ def _written(result: Result) -> dict[str, Any]:
     ends = (gain.low, gain.high) if result.has_interval else (None, None)
     for name, value in zip(("gain", "low", "high"), (gain.value, *ends), strict=True):
         row[name] = value and round(value, 2)
+    row["verdict"] = result.verdict
     for prefix, side in (("", result.side), ("baseline_", result.baseline)):
         columns = {
             "seeds": side.seeds,
