@@ -81,7 +81,7 @@ class Result(NamedTuple):
 
     @property
     def ends_lower(self) -> bool:
-        """With no threshold, a quick start does not make up for a last score that is clearly worse."""
+        """With no threshold, a quick start does not make up for a clearly worse end."""
         last = self.side.scores[:, -1], self.baseline.scores[:, -1]
         lead = bootstrap(lambda ours, theirs: ours.mean(-1) - theirs.mean(-1), *last)
         return (

@@ -30,6 +30,7 @@ def run(tmp_path_factory):
     [
         (["env=Pendulum-v1"], "sac"),
         (["env=LunarLander-v3"], "dqn"),
+        (["env=Misspelt-v0", "agent.critics=1"], "sac"),
         (["env=LunarLander-v3", "env_kwargs.continuous=true"], "sac"),
         (["sweep.env=[Pendulum-v1,MountainCarContinuous-v0]"], "sac"),
         (

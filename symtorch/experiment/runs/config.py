@@ -126,7 +126,10 @@ def _default_experiment(values: Mapping[str, Any]) -> str:
         first = {key: each[0] for key, each in swept.items() if key.startswith(("env", "wrappers"))}
         with closing(TaskConfig(**with_overrides(task, first)).make_env()) as env:
             return "sac" if isinstance(env.action_space, Box) else "dqn"
-    return "dqn"
+    # The task cannot be made. So that this is the error, and not an unknown key, go by the keys.
+    sac, dqn = (find_kind(name).AgentSettings.model_fields.keys() for name in ("sac", "dqn"))
+    agent = values.get("agent")
+    return "sac" if isinstance(agent, dict) and agent.keys() & (sac - dqn) else "dqn"
 
 
 def stored_config(values: Mapping[str, Any]) -> ExperimentConfig:
