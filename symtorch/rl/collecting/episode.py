@@ -35,15 +35,19 @@ class Step(NamedTuple):
     truncated: bool
 
 
-class Episode(NamedTuple):
-    """An episode's summed reward, its steps, and whether it ended before its time ran out.
-
-    `success` is what the task reported at the last step, if anything.
-    """
-
+class _Outcome(NamedTuple):
     reward: float
     length: int
     terminated: bool
+
+
+class Episode(_Outcome):
+    """An episode's summed reward, its steps, and whether it ended before its time ran out.
+
+    Attributes:
+        success: Beside those three: what the task reported at the last step, if anything.
+    """
+
     success: bool | None = None
 
 
@@ -88,8 +92,9 @@ class Ongoing:
     def summary(self) -> Episode:
         """Of the episode up to its latest step."""
         info: Any = self._info or {}
-        success = next((bool(info[key]) for key in SUCCESS_KEYS if key in info), None)
-        return Episode(self.reward, self.length, self._terminated, success)
+        episode = Episode(self.reward, self.length, self._terminated)
+        episode.success = next((bool(info[key]) for key in SUCCESS_KEYS if key in info), None)
+        return episode
 
     def allows(self, action: Any) -> bool:
         if self.mask is None:
