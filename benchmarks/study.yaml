@@ -207,7 +207,7 @@ fetch_push:
   seeds: 5
   config: configs/fetch_push_sac.yaml
   methods:
-    quotient:
+    quotient: {steps: 6000}
     all_entries: {method: quotient, wrappers: [], seeds: 3, steps: 6000, eval.every: 1000}
     random: {seeds: 1, steps: 10000, eval.every: 2500}
     none: {seeds: 3, steps: 30000, eval.every: 2500}
