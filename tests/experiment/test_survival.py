@@ -15,6 +15,7 @@ from tensorboard.backend.event_processing.plugin_event_accumulator import EventA
 from tensorboard.util.tensor_util import make_ndarray
 
 from symtorch.cli import main
+from symtorch.experiment.runs.board import Board
 
 ROOT = Path(__file__).parents[2]
 SETTINGS = [
@@ -86,6 +87,7 @@ def test_a_signal_saves_and_exits(tmp_path, assert_unbroken, number, workers):
 KILLED_IN_MID_WRITE = """
 import os, signal, sys, torch
 from symtorch.cli import main
+from symtorch.experiment.runs.board import Board
 
 def save(content, file, whole=torch.save):
     whole(content, file)
@@ -126,6 +128,13 @@ def test_workers_stop_when_their_parent_is_killed(tmp_path, assert_unbroken):
     assert all(torch.load(path)["env_steps"] < 1500 for path in out.glob("*/checkpoint.pt"))
     resume(out)
     assert_unbroken(out)
+
+
+def test_a_quick_resume_logs_to_a_file_that_tensorboard_reads_last(tmp_path):
+    earlier = tmp_path / f"events.out.tfevents.{int(time.time())}.~host.99999.0"
+    earlier.touch()
+    Board(tmp_path, step=100).close()
+    assert min(tmp_path.iterdir()) == earlier
 
 
 def test_raising_the_steps_continues_a_finished_run(tmp_path, assert_unbroken):

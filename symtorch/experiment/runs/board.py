@@ -1,5 +1,6 @@
 """TensorBoard logs."""
 
+import time
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -26,6 +27,9 @@ class Board(SummaryWriter):
         self, path: Path, step: int = 0, history: Sequence[tuple[int, Mapping[str, float]]] = ()
     ) -> None:
         fresh = not any(path.glob("events.out.tfevents.*"))
+        # TensorBoard reads files in the order of their names, whose time is in whole seconds.
+        while any(path.glob(f"events.out.tfevents.{int(time.time())}.*")):
+            time.sleep(0.05)
         super().__init__(str(path), max_queue=1000, flush_secs=5)
         # TensorBoard takes the first such mark in a run for its start, and format 1 wrote none.
         for _ in range(2):
