@@ -58,8 +58,8 @@ def sac_method(method: str | None, symmetry: Symmetry | None, own_network: bool)
     A symmetric actor can only act symmetrically in a state that is its own image, so a biped that
     starts with its feet together may learn to hop. Nor can every group be built in.
     """
-    if symmetry is not None and method in (None, "auto"):
-        best = choose_method(method, symmetry, own_network)
-        averaged = best == "equivariant" and not symmetry.permutes_rows
-        method = "random" if averaged or not keeps_the_cube(symmetry) else best
-    return choose_method(method, symmetry, own_network)
+    chosen = choose_method(method, symmetry, own_network)
+    if symmetry is None or method not in (None, "auto"):
+        return chosen
+    averaged = chosen == "equivariant" and not symmetry.permutes_rows
+    return "random" if averaged or not keeps_the_cube(symmetry) else chosen

@@ -61,11 +61,9 @@ class Accelerator:
     ) -> Tensor:
         """An actor's steps up accelerated critics; gives its μ and log σ `(updates, rows, ...)`."""
         x = (x := _array(inputs)).reshape(len(noise), -1, x.shape[1])
-        weights, (_, *shape) = (
-            [each.accelerator.mlp[0] for each in critics],
-            critics[0].accelerator.mlp,
-        )
-        judges = np.stack(weights), *shape, critics[0].centres.numpy(), take_least
+        weights = np.stack([each.accelerator.mlp[0] for each in critics])
+        _, sizes, layer_norm = critics[0].accelerator.mlp
+        judges = weights, sizes, layer_norm, critics[0].centres.numpy(), take_least
         arguments = judges, head, temperature.item(), x, noise.numpy()
         return torch.from_numpy(kernels.ascend(*self.mlp, *_take_steps(adam, len(x)), *arguments))
 
