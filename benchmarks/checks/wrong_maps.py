@@ -11,7 +11,7 @@ import numpy as np
 
 from benchmarks.checks.hard_tasks import HELD_OUT, TUNING
 from benchmarks.checks.tasks import elements, tally
-from symtorch.diagnose.play import Budget, Player
+from symtorch.diagnose.data.play import Budget, Player
 from symtorch.diagnose.probe import Probe
 from symtorch.diagnose.verification import budget_for
 from symtorch.experiment.reports.output import print_table

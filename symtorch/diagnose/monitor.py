@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from symtorch.diagnose.evidence import Effort, Evidence
+from symtorch.diagnose.data.sample import Sample
+from symtorch.diagnose.data.transitions import MIN_ROWS, read_transitions, row_limit
+from symtorch.diagnose.judging.evidence import Effort, Evidence
 from symtorch.diagnose.report import Finding, Report
-from symtorch.diagnose.sample import Sample
-from symtorch.diagnose.transitions import MIN_ROWS, read_transitions, row_limit
 from symtorch.symmetry import Spaces, Symmetry
 
 EFFORT = Effort(rows=4096, anchors=512, features=64, events=160)

@@ -6,19 +6,19 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from symtorch.diagnose.evidence import Effort, Evidence
+from symtorch.diagnose.data.play import MAX_EPISODE, Budget, Player
+from symtorch.diagnose.data.sample import Sample
+from symtorch.diagnose.data.transitions import MIN_ROWS, Step, row_limit
+from symtorch.diagnose.judging.evidence import Effort, Evidence
+from symtorch.diagnose.judging.trials import Trial, trials
 from symtorch.diagnose.methods.goals import Goals
 from symtorch.diagnose.methods.matches import Matches
 from symtorch.diagnose.methods.simulator import Simulator
 from symtorch.diagnose.methods.table import Table, transition_table
-from symtorch.diagnose.play import MAX_EPISODE, Budget, Player
 from symtorch.diagnose.report import Report
-from symtorch.diagnose.sample import Sample
 from symtorch.diagnose.state.access import state_access
 from symtorch.diagnose.state.exploration import explore
 from symtorch.diagnose.state.stage import Recording, Stage
-from symtorch.diagnose.transitions import MIN_ROWS, Step, row_limit
-from symtorch.diagnose.trials import Trial, trials
 from symtorch.symmetry import Spaces, Symmetry, SymmetryError
 
 MIN_STEPS = 1_000

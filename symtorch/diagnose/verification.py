@@ -3,12 +3,12 @@
 import math
 from typing import Any
 
-from symtorch.diagnose.evidence import Evidence
-from symtorch.diagnose.play import Budget, Progress
+from symtorch.diagnose.data.play import Budget, Progress
+from symtorch.diagnose.data.sample import Sample
+from symtorch.diagnose.data.transitions import read_transitions, row_limit
+from symtorch.diagnose.judging.evidence import Evidence
 from symtorch.diagnose.probe import EFFORT, FALSE_FAILS, Probe
 from symtorch.diagnose.report import Report
-from symtorch.diagnose.sample import Sample
-from symtorch.diagnose.transitions import read_transitions, row_limit
 from symtorch.episodes import holds_episodes, transitions_of
 from symtorch.symmetry import Spaces, Symmetry, SymmetryError
 

@@ -6,11 +6,11 @@ from gymnasium.spaces import Box
 from scipy.spatial.transform import Rotation
 
 from benchmarks.checks.hard_tasks import Task, reals
+from symtorch.diagnose.data.play import Budget
 from symtorch.diagnose.discovery import PLAN
 from symtorch.diagnose.discovery.generators import prune_generators
 from symtorch.diagnose.discovery.rotations import find_rotations
 from symtorch.diagnose.discovery.search import Search
-from symtorch.diagnose.play import Budget
 from symtorch.diagnose.probe import Probe
 
 

@@ -8,7 +8,7 @@ import torch
 from benchmarks.checks.tasks import Scrambled, faulty_maps
 from symtorch import known_symmetry
 from symtorch.diagnose import Monitor
-from symtorch.diagnose.transitions import take
+from symtorch.diagnose.data.transitions import take
 from tests.diagnose.toys import record
 
 

@@ -8,7 +8,7 @@ from gymnasium import wrappers
 from benchmarks.checks.hard_tasks import Ledge, Puck, Treasure
 from symtorch import discover, known_symmetry, load_symmetry, verify
 from symtorch.diagnose import Monitor
-from symtorch.diagnose.transitions import take
+from symtorch.diagnose.data.transitions import take
 from tests.diagnose.toys import record
 
 

@@ -8,7 +8,7 @@ from gymnasium import wrappers
 from gymnasium.spaces import Box, Dict, Discrete
 
 from symtorch import discover, known_symmetry, verify
-from symtorch.diagnose.columns import Columns
+from symtorch.diagnose.data.columns import Columns
 from symtorch.diagnose.discovery.pairing import fit_entry_map
 from symtorch.symmetry import Spaces, load_symmetry
 from tests.diagnose.walking import USUAL, Walking

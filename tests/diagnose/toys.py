@@ -4,7 +4,7 @@ import gymnasium
 import numpy as np
 from gymnasium.spaces import Box, Dict, Discrete
 
-from symtorch.diagnose.play import Budget, Player
+from symtorch.diagnose.data.play import Budget, Player
 
 MIRROR = {"generators": [{"obs": {"negate": "all"}, "action": {"negate": "all"}}]}
 

@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 import torch
 
+from symtorch.diagnose.data.events import REWARD, TERMINATED
+from symtorch.diagnose.data.model import Model
+from symtorch.diagnose.data.sample import Sample
+from symtorch.diagnose.data.transitions import take
 from symtorch.diagnose.discovery.moments import Proposals, measure, propose
 from symtorch.diagnose.discovery.variables import Pinned, Values, Variables
-from symtorch.diagnose.events import REWARD, TERMINATED
-from symtorch.diagnose.evidence import MIN_EXERCISE
-from symtorch.diagnose.model import Model
-from symtorch.diagnose.sample import Sample
-from symtorch.diagnose.transitions import take
+from symtorch.diagnose.judging.evidence import MIN_EXERCISE
 
 SIFTING_ROWS = 256
 FITTING_ROWS = 8192

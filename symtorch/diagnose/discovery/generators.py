@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from symtorch.diagnose.data.sample import Sample
 from symtorch.diagnose.discovery.candidates import candidates
 from symtorch.diagnose.discovery.search import Search
 from symtorch.diagnose.discovery.variables import pinnings, too_large
-from symtorch.diagnose.sample import Sample
 from symtorch.symmetry import FiniteSymmetry
 from symtorch.symmetry.declaration import load_finite_symmetry
 from symtorch.symmetry.finite import JointMap

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from gymnasium.spaces import Discrete
 
-from symtorch.diagnose.sample import Sample
+from symtorch.diagnose.data.sample import Sample
 from symtorch.symmetry.spaces import join, leaves, split
 
 MAX_COLUMNS = 1024

@@ -6,18 +6,18 @@ from typing import Any
 
 import numpy as np
 
-from symtorch.diagnose.columns import Columns
+from symtorch.diagnose.data.columns import Columns
+from symtorch.diagnose.data.play import EnvironmentCrash
+from symtorch.diagnose.data.transitions import MIN_ROWS
 from symtorch.diagnose.discovery.pairing import fit_entry_map
 from symtorch.diagnose.discovery.reflection import Reflection
 from symtorch.diagnose.discovery.search import Search
 from symtorch.diagnose.discovery.twin_check import TwinCheck
-from symtorch.diagnose.evidence import Evidence
-from symtorch.diagnose.play import EnvironmentCrash
+from symtorch.diagnose.judging.evidence import Evidence
 from symtorch.diagnose.probe import EFFORT, FALSE_FAILS
 from symtorch.diagnose.state.access import attributes_of
 from symtorch.diagnose.state.falls import Falls
 from symtorch.diagnose.state.twins import Episode, Theatre
-from symtorch.diagnose.transitions import MIN_ROWS
 from symtorch.robot import Mirror
 from symtorch.robot.description import MAX_TOLERANCE
 from symtorch.symmetry import Symmetry

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from symtorch.diagnose.columns import Columns
+from symtorch.diagnose.data.columns import Columns
 from symtorch.robot.matching import pair_up
 from symtorch.symmetry.spaces import join, leaves
 

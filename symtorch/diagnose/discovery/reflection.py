@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from gymnasium.spaces import Discrete
 
-from symtorch.diagnose.columns import Columns
+from symtorch.diagnose.data.columns import Columns
 from symtorch.diagnose.discovery.pairing import EntryMap, middles, same_leaf
 from symtorch.diagnose.state.twins import Episode, Theatre, unchanged
 from symtorch.robot import Mirror

@@ -8,9 +8,9 @@ import numpy as np
 import torch
 from gymnasium.spaces import flatdim
 
+from symtorch.diagnose.data.sample import Sample
+from symtorch.diagnose.discovery.flows import ROWS, Flow, Flows, varying_numbers
 from symtorch.diagnose.discovery.search import Search
-from symtorch.diagnose.flows import ROWS, Flow, Flows, varying_numbers
-from symtorch.diagnose.sample import Sample
 from symtorch.symmetry import Spaces
 from symtorch.symmetry.composed.affine import to_joint
 from symtorch.symmetry.composed.turns import PlaneTurn

@@ -7,12 +7,12 @@ import numpy as np
 
 from symtorch.diagnose import monitor
 from symtorch.diagnose.discovery.result import Discovered
-from symtorch.diagnose.evidence import STATISTICAL_TOLERANCE, Evidence
-from symtorch.diagnose.judge import sizes
+from symtorch.diagnose.judging.evidence import STATISTICAL_TOLERANCE, Evidence
+from symtorch.diagnose.judging.judge import sizes
+from symtorch.diagnose.judging.significance import CLASH, EXACT_TOLERANCE
+from symtorch.diagnose.judging.trials import Trial, trials
 from symtorch.diagnose.probe import FALSE_FAILS, Probe
 from symtorch.diagnose.report import Report
-from symtorch.diagnose.significance import CLASH, EXACT_TOLERANCE
-from symtorch.diagnose.trials import Trial, trials
 from symtorch.symmetry import Symmetry, SymmetryError, load_symmetry
 
 Declaration = dict[str, Any]

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from gymnasium.spaces import flatdim
 
+from symtorch.diagnose.data.sample import Sample
 from symtorch.diagnose.discovery.rotations import along_last_axis
 from symtorch.diagnose.discovery.search import Search
-from symtorch.diagnose.sample import Sample
 from symtorch.diagnose.state.physics import Physics
 from symtorch.symmetry.spaces import join, leaves
 

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from symtorch.diagnose.comparison import Comparison
+from symtorch.diagnose.data.sample import Sample
 from symtorch.diagnose.discovery.reflection import Reflection
-from symtorch.diagnose.sample import Sample
+from symtorch.diagnose.methods.comparison import Comparison
 from symtorch.diagnose.state.stage import REPEATABLE, beyond_rounding
 from symtorch.diagnose.state.twins import Episode, Theatre
 from symtorch.symmetry import Symmetry

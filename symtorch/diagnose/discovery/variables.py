@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from gymnasium.spaces import Discrete, flatdim
 
-from symtorch.diagnose.transitions import Transitions
+from symtorch.diagnose.data.transitions import Transitions
 from symtorch.symmetry import Spaces
-from symtorch.symmetry.leaf_declaration import parse_leaf_map
+from symtorch.symmetry.declaration.leaf_maps import parse_leaf_map
 from symtorch.symmetry.spaces import (
     bounds,
     categories,

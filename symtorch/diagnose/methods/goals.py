@@ -5,12 +5,12 @@ from typing import Any
 import numpy as np
 import torch
 
-from symtorch.diagnose.comparison import Comparison
-from symtorch.diagnose.events import REWARD
-from symtorch.diagnose.sample import Sample
+from symtorch.diagnose.data.events import REWARD
+from symtorch.diagnose.data.sample import Sample
+from symtorch.diagnose.data.transitions import take
+from symtorch.diagnose.methods.comparison import Comparison
 from symtorch.diagnose.state.access import layers
 from symtorch.diagnose.state.stage import beyond_rounding, telling_rows
-from symtorch.diagnose.transitions import take
 
 ACHIEVED, DESIRED = "achieved_goal", "desired_goal"
 ROWS = 1024

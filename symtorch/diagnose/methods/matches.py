@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from symtorch.diagnose.comparison import Comparison
-from symtorch.diagnose.sample import Sample
+from symtorch.diagnose.data.sample import Sample
+from symtorch.diagnose.methods.comparison import Comparison
 
 MIN_REPEATS = 20
 MAX_PARTNERS = 4

@@ -9,9 +9,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from symtorch.diagnose.comparison import Comparison
-from symtorch.diagnose.model import Embedding, Model
-from symtorch.diagnose.sample import Sample
+from symtorch.diagnose.data.model import Embedding, Model
+from symtorch.diagnose.data.sample import Sample
+from symtorch.diagnose.methods.comparison import Comparison
 
 MAX_RANK = 8
 MAX_USES = 2

@@ -9,11 +9,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from symtorch.diagnose.comparison import Comparison
-from symtorch.diagnose.events import Event
+from symtorch.diagnose.data.events import Event
+from symtorch.diagnose.data.model import Embedding
+from symtorch.diagnose.data.sample import Sample
+from symtorch.diagnose.methods.comparison import Comparison
 from symtorch.diagnose.methods.neighbours import equally_far_triples
-from symtorch.diagnose.model import Embedding
-from symtorch.diagnose.sample import Sample
 
 MIN_EVENTS_TO_FIT = 3
 PARTNERS = 3

@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from symtorch.diagnose.comparison import Comparison
-from symtorch.diagnose.events import REWARD
-from symtorch.diagnose.sample import Sample
+from symtorch.diagnose.data.events import REWARD
+from symtorch.diagnose.data.sample import Sample
+from symtorch.diagnose.methods.comparison import Comparison
 from symtorch.diagnose.state.stage import Stage, beyond_rounding, telling_rows
 
 MIN_REPLAYS, EXACT_REPLAYS = 32, 3000

@@ -8,9 +8,9 @@ import gymnasium
 import numpy as np
 from gymnasium.spaces import Discrete
 
-from symtorch.diagnose.comparison import Comparison
-from symtorch.diagnose.sample import Sample
-from symtorch.diagnose.transitions import Step, stack_steps
+from symtorch.diagnose.data.sample import Sample
+from symtorch.diagnose.data.transitions import Step, stack_steps
+from symtorch.diagnose.methods.comparison import Comparison
 from symtorch.symmetry import Spaces
 from symtorch.symmetry.catalogue.wrappers import without_transparent_wrappers
 

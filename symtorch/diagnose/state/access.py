@@ -8,8 +8,8 @@ import gymnasium
 import numpy as np
 from gymnasium.wrappers import TransformObservation
 
-from symtorch.diagnose.columns import Columns, cast
-from symtorch.diagnose.play import Player
+from symtorch.diagnose.data.columns import Columns, cast
+from symtorch.diagnose.data.play import Player
 from symtorch.diagnose.state.physics import FloatingBase, Physics
 from symtorch.symmetry.catalogue.wrappers import TRANSPARENT, wrapper_name
 

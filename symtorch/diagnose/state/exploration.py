@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from symtorch.diagnose.events import REWARD
+from symtorch.diagnose.data.events import REWARD
 from symtorch.diagnose.state.stage import Stage
 
 BURST = 20

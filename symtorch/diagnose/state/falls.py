@@ -4,7 +4,7 @@ from functools import partial
 
 import numpy as np
 
-from symtorch.diagnose.columns import Columns
+from symtorch.diagnose.data.columns import Columns
 from symtorch.diagnose.state.stage import rarity
 from symtorch.diagnose.state.twins import Episode, Theatre
 from symtorch.robot.skeleton import Skeleton

@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from symtorch.diagnose.play import EnvironmentCrash, Player, guarded
-from symtorch.diagnose.sample import Sample
+from symtorch.diagnose.data.play import EnvironmentCrash, Player, guarded
+from symtorch.diagnose.data.sample import Sample
+from symtorch.diagnose.data.transitions import Step
 from symtorch.diagnose.state.access import StateAccess, generators
 from symtorch.diagnose.state.readers import Reader
-from symtorch.diagnose.transitions import Step
 from symtorch.masks import legal_actions
 
 CONTROL_ROWS, MIN_LEGIBLE = 128, 32

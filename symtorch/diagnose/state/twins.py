@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from symtorch.diagnose.play import Player, guarded
+from symtorch.diagnose.data.play import Player, guarded
+from symtorch.diagnose.data.transitions import Step
 from symtorch.diagnose.state.access import Attributes, generators
-from symtorch.diagnose.transitions import Step
 
 Change = Callable[[Any], Any]
 

@@ -14,7 +14,7 @@ from symtorch.integrations.rsl_rl.augmentation import Augmentation
 from symtorch.integrations.rsl_rl.simulator import joint_names, shapes_of, spaces_with
 from symtorch.symmetry import SymmetryError, load_symmetry
 from symtorch.symmetry.declaration import naming, top_level
-from symtorch.symmetry.notation import as_list
+from symtorch.symmetry.declaration.notation import as_list
 from symtorch.text import MAX_YAML_BYTES, read_yaml
 
 PREFIX = "augment_"

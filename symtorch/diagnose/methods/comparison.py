@@ -5,7 +5,7 @@ from typing import Protocol
 
 import numpy as np
 
-from symtorch.diagnose.sample import Sample
+from symtorch.diagnose.data.sample import Sample
 
 
 @dataclass(frozen=True)

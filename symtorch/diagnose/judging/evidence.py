@@ -8,19 +8,19 @@ from typing import NamedTuple
 import numpy as np
 from gymnasium.spaces import Discrete
 
-from symtorch.diagnose.comparison import Comparer, Comparison
-from symtorch.diagnose.event_tests import judge_event
-from symtorch.diagnose.events import REWARD, TERMINATED, Event
-from symtorch.diagnose.judge import judge, sizes
+from symtorch.diagnose.data.events import REWARD, TERMINATED, Event
+from symtorch.diagnose.data.sample import Sample
+from symtorch.diagnose.data.transitions import MIN_ROWS
+from symtorch.diagnose.judging.event_tests import judge_event
+from symtorch.diagnose.judging.judge import judge, sizes
+from symtorch.diagnose.judging.significance import EXACT_TOLERANCE, MIN_REACH, Standard
+from symtorch.diagnose.judging.ties import Ties
+from symtorch.diagnose.judging.trials import Trial, trials
+from symtorch.diagnose.methods.comparison import Comparer, Comparison
 from symtorch.diagnose.methods.matches import Matches
 from symtorch.diagnose.methods.neighbours import Neighbours
 from symtorch.diagnose.methods.outcomes import Outcomes
 from symtorch.diagnose.report import Finding, Report, worst
-from symtorch.diagnose.sample import Sample
-from symtorch.diagnose.significance import EXACT_TOLERANCE, MIN_REACH, Standard
-from symtorch.diagnose.ties import Ties
-from symtorch.diagnose.transitions import MIN_ROWS
-from symtorch.diagnose.trials import Trial, trials
 from symtorch.symmetry import Symmetry
 
 STATISTICAL_TOLERANCE = 0.05

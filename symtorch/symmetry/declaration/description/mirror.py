@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from symtorch.symmetry import maps
-from symtorch.symmetry.description.names import Pairs, per_joint, pick
-from symtorch.symmetry.leaf_declaration import number
+from symtorch.symmetry.declaration.description.names import Pairs, per_joint, pick
+from symtorch.symmetry.declaration.leaf_maps import number
+from symtorch.symmetry.declaration.notation import as_list, keyed
 from symtorch.symmetry.maps import LeafMap, Matrix, SignedPermutation
-from symtorch.symmetry.notation import as_list, keyed
 from symtorch.symmetry.spaces import SymmetryError
 
 AXES = "xyz"

@@ -9,21 +9,21 @@ import numpy as np
 from gymnasium import Space
 
 from symtorch.symmetry.base import Symmetry, check_eta
-from symtorch.symmetry.composed.continuous_declaration import (
+from symtorch.symmetry.composed.factors import Factor
+from symtorch.symmetry.composed.group import ComposedSymmetry
+from symtorch.symmetry.declaration.continuous import (
     parse_rotation,
     parse_scaling,
     parse_translation,
 )
-from symtorch.symmetry.composed.factors import Factor
-from symtorch.symmetry.composed.fitting import MAX_FACTORS, fit_together
-from symtorch.symmetry.composed.group import ComposedSymmetry
-from symtorch.symmetry.composed.permutation_declaration import parse_permutation
-from symtorch.symmetry.composed.selections import ROLES, selections
-from symtorch.symmetry.description import DESCRIPTION_KEYS, parse_description
+from symtorch.symmetry.declaration.description import DESCRIPTION_KEYS, parse_description
+from symtorch.symmetry.declaration.fitting import MAX_FACTORS, fit_together
+from symtorch.symmetry.declaration.leaf_maps import number, parse_leaf_map
+from symtorch.symmetry.declaration.notation import keyed, per_leaf
+from symtorch.symmetry.declaration.permutations import parse_permutation
+from symtorch.symmetry.declaration.selections import ROLES, selections
 from symtorch.symmetry.finite import FiniteSymmetry, JointMap
-from symtorch.symmetry.leaf_declaration import number, parse_leaf_map
 from symtorch.symmetry.maps import LeafMap, check_stays_inside
-from symtorch.symmetry.notation import keyed, per_leaf
 from symtorch.symmetry.spaces import Spaces, SymmetryError, is_categorical, leaves
 from symtorch.text import read_yaml
 

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from symtorch.diagnose.comparison import Comparison
-from symtorch.diagnose.events import REWARD, TERMINATED
+from symtorch.diagnose.data.events import REWARD, TERMINATED
+from symtorch.diagnose.data.sample import Sample
+from symtorch.diagnose.judging.significance import MIN_PAIRS, MIN_REACH, NoisyTests, Standard
+from symtorch.diagnose.methods.comparison import Comparison
 from symtorch.diagnose.report import Example, Finding, Verdict
-from symtorch.diagnose.sample import Sample
-from symtorch.diagnose.significance import MIN_PAIRS, MIN_REACH, NoisyTests, Standard
 
 _VERDICTS: tuple[Verdict, ...] = ("holds", "inconclusive", "inconclusive", "fails")
 UNREACHED = "the data does not reach enough of the mapped states"

@@ -7,8 +7,8 @@ import numpy as np
 from gymnasium.spaces import Discrete, MultiDiscrete
 
 from symtorch.symmetry.composed.affine import leaf_starts
-from symtorch.symmetry.leaf_declaration import Layout
-from symtorch.symmetry.notation import as_list, keyed, per_leaf
+from symtorch.symmetry.declaration.leaf_maps import Layout
+from symtorch.symmetry.declaration.notation import as_list, keyed, per_leaf
 from symtorch.symmetry.spaces import Spaces, SymmetryError, bounds, is_real, leaves
 
 ROLES = ("obs", "action")

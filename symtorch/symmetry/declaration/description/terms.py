@@ -6,12 +6,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from symtorch.symmetry import maps
-from symtorch.symmetry.description import geometry
-from symtorch.symmetry.description.geometry import check_entries, counts
-from symtorch.symmetry.description.mirror import Mirror
-from symtorch.symmetry.description.names import listed_names, per_joint, pick
+from symtorch.symmetry.declaration.description import geometry
+from symtorch.symmetry.declaration.description.geometry import check_entries, counts
+from symtorch.symmetry.declaration.description.mirror import Mirror
+from symtorch.symmetry.declaration.description.names import listed_names, per_joint, pick
+from symtorch.symmetry.declaration.notation import keyed
 from symtorch.symmetry.maps import LeafMap, SignedPermutation
-from symtorch.symmetry.notation import keyed
 from symtorch.symmetry.spaces import SymmetryError
 from symtorch.text import suggest
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import torch
 
-from symtorch.diagnose.sample import Sample
+from symtorch.diagnose.data.sample import Sample
 from symtorch.symmetry import FiniteSymmetry, Symmetry, SymmetryError
 from symtorch.symmetry.base import Element
 from symtorch.symmetry.composed.factors import Shift

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from symtorch.symmetry.leaf_declaration import number
-from symtorch.symmetry.notation import as_list, is_integer
+from symtorch.symmetry.declaration.leaf_maps import number
+from symtorch.symmetry.declaration.notation import as_list, is_integer
 from symtorch.symmetry.spaces import SymmetryError
 from symtorch.text import suggest
 

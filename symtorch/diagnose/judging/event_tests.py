@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from symtorch.diagnose.clusters import Clusters, normal_quantile
-from symtorch.diagnose.comparison import Comparison
-from symtorch.diagnose.events import Event
-from symtorch.diagnose.judge import example
+from symtorch.diagnose.data.events import Event
+from symtorch.diagnose.data.sample import Sample
+from symtorch.diagnose.judging.clusters import Clusters, normal_quantile
+from symtorch.diagnose.judging.judge import example
+from symtorch.diagnose.judging.significance import MIN_REACH, Standard
+from symtorch.diagnose.methods.comparison import Comparison
 from symtorch.diagnose.report import Finding
-from symtorch.diagnose.sample import Sample
-from symtorch.diagnose.significance import MIN_REACH, Standard
 
 MIN_CONFIRMED = 5
 # Errors, as shares of an event's size, that mark a slight change, a large one and its absence.

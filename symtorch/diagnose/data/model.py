@@ -4,7 +4,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from symtorch.diagnose.sample import Sample
+from symtorch.diagnose.data.sample import Sample
 
 MAX_INPUTS = 192
 MAX_LABELS = 32

@@ -9,8 +9,8 @@ import numpy as np
 from gymnasium.spaces import Discrete, MultiDiscrete
 
 from symtorch.symmetry import maps
+from symtorch.symmetry.declaration.notation import Axis, as_list, is_integer, keyed
 from symtorch.symmetry.maps import LeafMap, SignedPermutation
-from symtorch.symmetry.notation import Axis, as_list, is_integer, keyed
 from symtorch.symmetry.spaces import SymmetryError, bounds, categories
 
 MAX_GRID_RANK = 8

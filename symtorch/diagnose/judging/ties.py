@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from symtorch.diagnose.sample import Sample
+from symtorch.diagnose.data.sample import Sample
 
 MIN_COLUMNS = 12
 MAX_COLUMNS = 1024

@@ -7,9 +7,9 @@ import numpy as np
 import torch
 
 from symtorch.augment import RandomAugment
-from symtorch.diagnose.columns import Columns
-from symtorch.diagnose.events import TERMINATED, Event, find_events
-from symtorch.diagnose.transitions import MASKS, ROLES, Transitions, take
+from symtorch.diagnose.data.columns import Columns
+from symtorch.diagnose.data.events import TERMINATED, Event, find_events
+from symtorch.diagnose.data.transitions import MASKS, ROLES, Transitions, take
 from symtorch.symmetry import Spaces, Symmetry, SymmetryError
 from symtorch.symmetry.base import Element
 

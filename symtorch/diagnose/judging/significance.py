@@ -11,10 +11,10 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
-from symtorch.diagnose.clusters import Clusters, normal_quantile
-from symtorch.diagnose.comparison import Comparison
-from symtorch.diagnose.model import Embedding, Model
-from symtorch.diagnose.sample import Sample
+from symtorch.diagnose.data.model import Embedding, Model
+from symtorch.diagnose.data.sample import Sample
+from symtorch.diagnose.judging.clusters import Clusters, normal_quantile
+from symtorch.diagnose.methods.comparison import Comparison
 
 EXACT_TOLERANCE = 0.001
 MIN_PAIRS = 16

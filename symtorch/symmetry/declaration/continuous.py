@@ -9,10 +9,10 @@ from gymnasium.spaces import flatdim
 
 from symtorch.symmetry.composed.euler import BODIES
 from symtorch.symmetry.composed.factors import Scaling, Shift
-from symtorch.symmetry.composed.selections import ROLES, Selection, selections
 from symtorch.symmetry.composed.turns import PlaneTurn, SpaceTurn, Turn
-from symtorch.symmetry.leaf_declaration import number
-from symtorch.symmetry.notation import as_list, keyed
+from symtorch.symmetry.declaration.leaf_maps import number
+from symtorch.symmetry.declaration.notation import as_list, keyed
+from symtorch.symmetry.declaration.selections import ROLES, Selection, selections
 from symtorch.symmetry.spaces import Spaces, SymmetryError
 
 UNBOUNDED = 1e30

@@ -11,8 +11,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from symtorch.diagnose.data.sample import Sample
 from symtorch.diagnose.methods.simulator import Simulator
-from symtorch.diagnose.sample import Sample
 from symtorch.symmetry.composed.quaternions import LEFT
 
 ROWS = 24

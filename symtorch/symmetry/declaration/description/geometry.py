@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from symtorch.symmetry import maps
-from symtorch.symmetry.description.mirror import AXES, Mirror
-from symtorch.symmetry.leaf_declaration import number
+from symtorch.symmetry.declaration.description.mirror import AXES, Mirror
+from symtorch.symmetry.declaration.leaf_maps import number
+from symtorch.symmetry.declaration.notation import as_list, is_integer
 from symtorch.symmetry.maps import LeafMap, SignedPermutation
-from symtorch.symmetry.notation import as_list, is_integer
 from symtorch.symmetry.spaces import SymmetryError
 
 MAX_ENTRIES = 2**20

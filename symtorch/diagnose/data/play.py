@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 from gymnasium.spaces import Discrete
 
-from symtorch.diagnose.columns import Columns
-from symtorch.diagnose.sample import Sample
-from symtorch.diagnose.transitions import Step, mask_size, stack_steps
+from symtorch.diagnose.data.columns import Columns
+from symtorch.diagnose.data.sample import Sample
+from symtorch.diagnose.data.transitions import Step, mask_size, stack_steps
 from symtorch.masks import legal_actions
 from symtorch.symmetry.spaces import Spaces, SymmetryError, categories, slot_offsets
 

@@ -7,12 +7,12 @@ from gymnasium import Space
 from gymnasium.spaces import flatdim
 
 from symtorch.symmetry import maps
-from symtorch.symmetry.description.mirror import Mirror
-from symtorch.symmetry.description.names import listed_names
-from symtorch.symmetry.description.terms import Terms
+from symtorch.symmetry.declaration.description.mirror import Mirror
+from symtorch.symmetry.declaration.description.names import listed_names
+from symtorch.symmetry.declaration.description.terms import Terms
+from symtorch.symmetry.declaration.notation import as_list, per_leaf
 from symtorch.symmetry.finite import JointMap
 from symtorch.symmetry.maps import LeafMap, Matrix
-from symtorch.symmetry.notation import as_list, per_leaf
 from symtorch.symmetry.spaces import Spaces, SymmetryError, is_categorical, is_real, leaves
 
 DESCRIPTION_KEYS = ("joints", "feet", "default_pose", "obs", "action")

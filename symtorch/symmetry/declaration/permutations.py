@@ -8,8 +8,8 @@ from gymnasium.spaces import MultiDiscrete, flatdim
 
 from symtorch.symmetry.composed.affine import entry_name
 from symtorch.symmetry.composed.factors import Rows
-from symtorch.symmetry.composed.selections import ROLES, Selection, selections
-from symtorch.symmetry.notation import Axis, as_list, is_integer, keyed
+from symtorch.symmetry.declaration.notation import Axis, as_list, is_integer, keyed
+from symtorch.symmetry.declaration.selections import ROLES, Selection, selections
 from symtorch.symmetry.spaces import Spaces, SymmetryError, bounds, categories, is_categorical
 
 _KEYS = ("axis", "frames", "rows", "fixed", "start", "size", "count")

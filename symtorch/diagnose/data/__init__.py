@@ -1,0 +1,1 @@
+"""Transitions as the checks see them: played or recorded, as rows of numbers."""

@@ -1,0 +1,1 @@
+"""From comparisons to a verdict: which elements to try, and what counts as a violation."""
