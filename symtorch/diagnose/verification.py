@@ -37,7 +37,8 @@ def verify(
       alone. Then each step gets a random element of the whole group, since small errors compound.
       Rewards must scale by η, or be those that a symmetry of the dynamics alone relabels with.
     - **The region of the data.** Where the group has shifts, mirrors and turns are taken about the
-      middle of the data, so they are judged on the table and not beyond it.
+      middle of the data, so they are judged on the table and not beyond it. A stated tolerance is
+      for the images that stay in that region, and so not for those behind a wall.
     - **Rare rewards and terminations**, by their size and not their share of the steps. Most
       episodes hold their random actions for several steps, which reaches further. Where the state
       can be set, play goes on from the rarest states seen. `compute_reward` is asked about the

@@ -175,6 +175,17 @@ def test_a_maze_has_the_flips_that_keep_its_walls_and_goals(env_id, kwargs, orde
     assert touched
 
 
+@pytest.mark.parametrize("env_id", ["PointMaze_Open-v3", "PointMaze_OpenDense-v3"])
+def test_an_open_arena_is_not_judged_behind_its_walls(env_id):
+    env = make_env(env_id)
+    symmetry = known_symmetry(env)
+    assert verify(env, symmetry, steps=5000).verdict == "holds"
+    for vector in (2, 6, 8):  # the goal, the speed and the action
+        assert verify(env, forgetting(symmetry, vector), steps=2000).verdict == "fails"
+    symmetry.tolerance = None
+    assert verify(env, symmetry, steps=5000).verdict == "fails"
+
+
 def test_a_lopsided_maze_is_refused():
     with pytest.raises(NoKnownSymmetry, match="no flip or turn"):
         known_symmetry(make_env("PointMaze_Medium-v3"))

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -15,11 +15,12 @@ from symtorch.diagnose.judging.event_tests import judge_event
 from symtorch.diagnose.judging.judge import judge, sizes
 from symtorch.diagnose.judging.significance import EXACT_TOLERANCE, MIN_REACH, Standard
 from symtorch.diagnose.judging.ties import Ties
-from symtorch.diagnose.judging.trials import Trial, trials
+from symtorch.diagnose.judging.trials import Trial, moving_places, trials
 from symtorch.diagnose.methods.comparison import Comparer, Comparison
 from symtorch.diagnose.methods.matches import Matches
 from symtorch.diagnose.methods.neighbours import Neighbours
 from symtorch.diagnose.methods.outcomes import Outcomes
+from symtorch.diagnose.methods.simulator import Simulator
 from symtorch.diagnose.report import Finding, Report, worst
 from symtorch.symmetry import Symmetry
 
@@ -102,8 +103,11 @@ class Evidence:
         standard = Standard(tolerance, strict, false_fails / tests)
         findings = [Finding("holds", 0.0, name) for name in ("obs", "reward", "terminated")]
         reach, compared, part = 1.0, np.arange(len(real)), ""
+        compare = comparer.compare
+        if isinstance(comparer, Simulator) and not strict:
+            compare = partial(comparer.compare, places=moving_places(symmetry, real))
         for trial in planned:
-            comparison = comparer.compare(trial.image_of(real))
+            comparison = compare(trial.image_of(real))
             if MIN_REACH <= comparison.reach <= reach:
                 compared = np.unique(comparison.rows)
             reach = min(reach, comparison.reach)

@@ -3,6 +3,7 @@
 from contextlib import suppress
 from typing import NamedTuple
 
+import numpy as np
 import torch
 
 from symtorch.diagnose.data.sample import Sample
@@ -23,20 +24,17 @@ class Middle:
     the middle it is still an element of the group, and one that the data can judge.
     """
 
-    def __init__(self, group: ComposedSymmetry, origin: Origin, packing: Packing) -> None:
-        shifts = [each for each in group.factors if isinstance(each, Shift)]
-        self.shifts = ComposedSymmetry(FiniteSymmetry(group), shifts)
-        self.shifts.relabel = group.relabel
-        self._origin, self._packing = origin, packing
+    def __init__(self, shifts: Symmetry, origin: Origin, packing: Packing) -> None:
+        self.shifts, self._origin, self._packing = shifts, origin, packing
 
     @staticmethod
     def of(symmetry: Symmetry) -> "Middle | None":
         """None unless the group has shifts, and a frame that tells where a scene is."""
-        if isinstance(symmetry, ComposedSymmetry):
+        if isinstance(symmetry, ComposedSymmetry) and (shifts := _shifts_of(symmetry)):
             with suppress(SymmetryError):
                 frames = Frames(symmetry, with_finite=False)
                 if frames.origin is not None:
-                    return Middle(symmetry, frames.origin, frames.packing)
+                    return Middle(shifts, frames.origin, frames.packing)
         return None
 
     def image_of(self, real: Sample, group: Symmetry, element: Element) -> Sample:
@@ -76,6 +74,23 @@ def trials(symmetry: Symmetry) -> list[Trial]:
         others = [each._replace(about=middle) for each in alone if each.name not in shifts]
         alone = [each for each in alone if each.name in shifts] + others
     return [*alone[: MAX_TRIALS - 1], Trial("the whole group", symmetry, about=middle)]
+
+
+def moving_places(symmetry: Symmetry, real: Sample) -> list[int]:
+    """The columns of the observation that the group shifts, and that change in a step."""
+    if not (shifts := _shifts_of(symmetry.widest)):
+        return []
+    shifted = (Trial("", shifts).image_of(real).obs != real.obs).any(0)
+    return np.flatnonzero(shifted & real.change[:, : real.width].any(0)).tolist()
+
+
+def _shifts_of(group: Symmetry) -> Symmetry | None:
+    factors = group.factors if isinstance(group, ComposedSymmetry) else []
+    if not (chosen := [each for each in factors if isinstance(each, Shift)]):
+        return None
+    shifts = ComposedSymmetry(FiniteSymmetry(group), chosen)
+    shifts.relabel = group.relabel
+    return shifts
 
 
 def _alone(name: str, part: Symmetry) -> list[Trial]:

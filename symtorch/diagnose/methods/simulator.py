@@ -1,5 +1,6 @@
 """Answers from a simulator whose state can be set."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -49,10 +50,16 @@ class Simulator:
         self.method = "setting the simulator's state" if self.exact else "sampling from set states"
         self.typical = self._rows < stage.played
 
-    def compare(self, mapped: Sample) -> Comparison:
+    def compare(self, mapped: Sample, places: Sequence[int] = ()) -> Comparison:
+        """An image is left out if one of its columns `places` lies beyond all the real ones.
+
+        That may be behind a wall, where a simulator can be put and a task never is.
+        """
         self.stage.player.reseed(self._seed + 1)
+        seen, image = self.real.obs[:, places], mapped.obs[:, places]
+        inside = ((image >= seen.min(0)) & (image <= seen.max(0))).all(1)
         # A turn takes the corners of a square of actions outside it, and claims nothing there.
-        every = np.flatnonzero(self.stage.can_act(mapped))
+        every = np.flatnonzero(inside & self.stage.can_act(mapped))
         every = every if len(every) > len(mapped) / 20 else np.arange(len(mapped))
         every = every[: max(2, self.allowance - self._second_looks)]
         rows, gap = self._gaps(mapped, every[:GLANCE])

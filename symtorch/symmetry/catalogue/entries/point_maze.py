@@ -35,7 +35,7 @@ def _open_arena(env: Any) -> Symmetry:
         "generators": [_generator(False, [0]), _generator(True, [])],
         "translation": [{"obs": {key: [axis] for key in keys}, "limit": 0.5} for axis in (0, 1)],
         "frame": {"origin": {"achieved_goal": [0, 1]}, "side": {"desired_goal": [0, 1]}},
-        "tolerance": 0.2,
+        "tolerance": 0.4,  # for the bounces off the walls
     }
     return declared(env, declaration)
 
