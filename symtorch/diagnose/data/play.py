@@ -7,6 +7,7 @@ from copy import deepcopy
 from itertools import cycle
 from typing import Any
 
+import gymnasium
 import numpy as np
 from gymnasium.spaces import Discrete
 
@@ -37,6 +38,11 @@ def guarded(method: Callable[..., Any], *arguments: Any, **keywords: Any) -> Any
         raise EnvironmentCrash(
             f"the environment crashed in {method.__name__}: {type(error).__name__}: {error}"
         ) from error
+
+
+def layers(env: Any) -> list[Any]:
+    """The wrappers from the outside in, and then the bare environment."""
+    return [env, *layers(env.env)] if isinstance(env, gymnasium.Wrapper) else [env]
 
 
 class Budget:
@@ -76,6 +82,7 @@ class Player:
         obs, mask: What the environment shows now; the mask is None if it gives none.
         over: Whether it needs a reset.
         masked: Whether it has ever given a mask.
+        generators: The sources of noise that it and its wrappers held after the last reset.
     """
 
     def __init__(self, env: Any, seed: int, budget: Budget) -> None:
@@ -85,6 +92,7 @@ class Player:
         self.over, self.masked = True, False
         self._mask_size, self._columns = mask_size(self.spaces[1]), Columns(self.spaces[0])
         self._actions, self._persistence = deepcopy(self.spaces.action_space), cycle(PERSISTENCE)
+        self.generators: list[np.random.BitGenerator] = []
         self._dead_ends: set[int] = set()
         self.reseed(seed)
 
@@ -96,9 +104,12 @@ class Player:
         self._actions.seed(int(self._rng.integers(2**31)))
         self.over = True
 
-    def reset(self) -> None:
-        seed, self._seed = self._seed, None
+    def reset(self, seed: int | None = None) -> None:
+        if seed is None:
+            seed, self._seed = self._seed, None
         self.show(*guarded(self.env.reset, seed=seed))
+        held = (each for layer in layers(self.env) for each in vars(layer).values())
+        self.generators = [x.bit_generator for x in held if isinstance(x, np.random.Generator)]
         if self.over:
             raise SymmetryError(
                 "the action mask allows nothing at the start of an episode: it must be true for "

@@ -6,10 +6,10 @@ import numpy as np
 import torch
 
 from symtorch.diagnose.data.events import REWARD
+from symtorch.diagnose.data.play import layers
 from symtorch.diagnose.data.sample import Sample
 from symtorch.diagnose.data.transitions import take
 from symtorch.diagnose.methods.comparison import Comparison
-from symtorch.diagnose.state.access import layers
 from symtorch.diagnose.state.stage import beyond_rounding, telling_rows
 
 ACHIEVED, DESIRED = "achieved_goal", "desired_goal"

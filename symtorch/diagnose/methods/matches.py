@@ -7,6 +7,7 @@ from symtorch.diagnose.methods.comparison import Comparison
 
 MIN_REPEATS = 20
 MAX_PARTNERS = 4
+NUMBERS_IN_CACHE = 2**16
 
 
 class Matches:
@@ -55,9 +56,12 @@ class Matches:
 
 def _fingerprints(rows: np.ndarray) -> np.ndarray:
     """A 64-bit hash of each row's exact values."""
-    bits = (rows + np.float32(0)).view(np.uint32)  # Adding 0 turns -0 into 0.
     weights = np.random.default_rng(0).integers(2**64, size=rows.shape[1], dtype=np.uint64)
-    return np.einsum("ij,j->i", bits ^ (bits >> 20), weights)
+    hashes = []
+    for block in np.array_split(rows, 1 + rows.size // NUMBERS_IN_CACHE):
+        bits = (block + np.float32(0)).view(np.uint32)  # Adding 0 turns -0 into 0.
+        hashes.append(np.einsum("ij,j->i", bits ^ (bits >> 20), weights))
+    return np.concatenate(hashes)
 
 
 def _partners(

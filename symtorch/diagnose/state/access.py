@@ -4,12 +4,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, Protocol
 
-import gymnasium
 import numpy as np
 from gymnasium.wrappers import TransformObservation
 
 from symtorch.diagnose.data.columns import Columns, cast
-from symtorch.diagnose.data.play import Player
+from symtorch.diagnose.data.play import Player, layers
 from symtorch.diagnose.state.physics import FloatingBase, Physics
 from symtorch.symmetry.catalogue.wrappers import TRANSPARENT, wrapper_name
 
@@ -35,17 +34,6 @@ class StateAccess(Protocol):
 
     def release(self) -> None:
         """Undo whatever a reset would not."""
-
-
-def layers(env: Any) -> list[Any]:
-    """The wrappers from the outside in, and then the bare environment."""
-    return [env, *layers(env.env)] if isinstance(env, gymnasium.Wrapper) else [env]
-
-
-def generators(env: Any) -> list[np.random.BitGenerator]:
-    """The sources of noise that an environment and its wrappers hold."""
-    held = (each for layer in layers(env) for each in vars(layer).values())
-    return [each.bit_generator for each in held if isinstance(each, np.random.Generator)]
 
 
 @contextmanager

@@ -112,7 +112,7 @@ class Reader:
         self._plain.mix_columns(obs, states, episode)
         self.shown = self._plain.found.copy()
         self._angles = np.flatnonzero(~self.shown & (states % 1 != 0).any(0))
-        angles, features = states[:, self._angles], _with_waves(obs)
+        angles, features = states[:, self._angles], _with_waves(obs) if len(self._angles) else obs
         self._sine, self._cosine = (Affine(features, wave(angles)) for wave in (np.sin, np.cos))
         self.shown[self._angles] = self._sine.found & self._cosine.found
         self._bases = [_BaseReader(obs, states, self.shown, each) for each in floating_bases]
@@ -122,8 +122,10 @@ class Reader:
         obs = obs.astype(float)
         if self.verbatim:
             return obs
-        read, features = self._plain(obs), _with_waves(obs)
-        read[:, self._angles] = np.arctan2(self._sine(features), self._cosine(features))
+        read = self._plain(obs)
+        if self.shown[self._angles].any():
+            features = _with_waves(obs)
+            read[:, self._angles] = np.arctan2(self._sine(features), self._cosine(features))
         for base in self._bases:
             base.read(obs, states, read)
         return np.where(self.shown, read, states)

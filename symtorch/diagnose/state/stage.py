@@ -8,7 +8,7 @@ import numpy as np
 from symtorch.diagnose.data.play import EnvironmentCrash, Player, guarded
 from symtorch.diagnose.data.sample import Sample
 from symtorch.diagnose.data.transitions import Step
-from symtorch.diagnose.state.access import StateAccess, generators
+from symtorch.diagnose.state.access import StateAccess
 from symtorch.diagnose.state.readers import Reader
 from symtorch.masks import legal_actions
 
@@ -32,7 +32,7 @@ class Recording:
 
     def note_state(self) -> None:
         self.states.append(self.access.read())
-        self.luck.append([each.state for each in generators(self.player.env)])
+        self.luck.append([each.state for each in self.player.generators])
 
 
 class Stage:
@@ -119,7 +119,7 @@ class Stage:
             self._enter(obs, state)
             if not player.allows(action):
                 return Step(obs, action, 0.0, None, False, player.mask)
-            for generator, past in zip(generators(player.env), luck, strict=False):
+            for generator, past in zip(player.generators, luck, strict=False):
                 generator.state = past
             return player.step(action)
         except EnvironmentCrash:

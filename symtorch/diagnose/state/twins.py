@@ -12,7 +12,7 @@ import numpy as np
 
 from symtorch.diagnose.data.play import Player, guarded
 from symtorch.diagnose.data.transitions import Step
-from symtorch.diagnose.state.access import Attributes, generators
+from symtorch.diagnose.state.access import Attributes
 
 Change = Callable[[Any], Any]
 
@@ -100,8 +100,8 @@ class Theatre:
     ) -> Episode:
         player, access = self.player, self._access
         access.release()
-        player.show(*guarded(player.env.reset, seed=seed))
-        for generator in generators(player.env):
+        player.reset(seed)
+        for generator in player.generators:
             generator.random_raw(1009 * luck)
         steps: list[Step] = []
         states = []
