@@ -44,10 +44,8 @@ class DQN(Algorithm):
         **settings: Any,
     ) -> None:
         self.network, learner = network, partial(DQNLearner, network=network)
-        method, typed = (
-            choose_method(method, symmetry, network is not None),
-            DQNSettings(**settings),
-        )
+        method = choose_method(method, symmetry, network is not None)
+        typed = DQNSettings(**settings)
         super().__init__(env, learner, typed, symmetry, method, seeds, num_envs, device)
 
     def policy(self, seed_index: int = 0) -> Policy:

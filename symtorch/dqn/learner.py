@@ -23,7 +23,6 @@ class DQNLearner(ValueLearner):
     Attributes:
         online: The Q-function that is trained, and that explores.
         target: Q⁻, which trails it.
-        average: The one that is evaluated and saved, whose weights are a slow average of its own.
     """
 
     def __init__(
@@ -35,14 +34,12 @@ class DQNLearner(ValueLearner):
         network: Network | None = None,
         device: torch.device | str = "cpu",
     ) -> None:
-        super().__init__(settings, symmetry, method, device)
-        self.own_network = network is not None
+        super().__init__(settings, symmetry, method, network is not None, device)
         self.online = q = QFunction(spaces, settings, symmetry, method, network, self.device)
         self.adam = optimiser_of(q, settings)
         self.target_networks = [Trailing(q, self.adam)]
-        self.averaged_policy = Trailing(q, self.adam) if settings.policy_tau < 1 else None
         self.target = self.target_networks[0].copy
-        self.average = self.averaged_policy.copy if self.averaged_policy else q
+        self.keep_average(q, self.adam)
         for each in (q, self.target, self.average):
             each.accelerate()
         for each in (q, self.target):
@@ -54,9 +51,6 @@ class DQNLearner(ValueLearner):
     @property
     def encoder(self) -> Encoder:
         return self.online.encoder
-
-    def act(self, obs: Any, mask: Tensor | None) -> Tensor:
-        return self.average.act(obs, mask)
 
     def explore(self, obs: Any, mask: Tensor | None) -> Tensor:
         return self.online.act(obs, mask)
@@ -89,7 +83,7 @@ class DQNLearner(ValueLearner):
         return {"q_gap": found - expected}
 
     def policy_record(self, spaces: Spaces) -> dict[str, Any]:
-        record = self.record_of(self.average, spaces)
+        record = super().policy_record(spaces)
         if self.settings.wait_for_reward and not self.clock.updates:
             record["state"]["units"].zero_()  # Nothing has yet been seen to be worth anything.
-        return record | {"kind": "dqn", "own_network": self.own_network}
+        return record | {"kind": "dqn"}

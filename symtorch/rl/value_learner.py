@@ -9,6 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from symtorch.rl.learner import Learner
+from symtorch.rl.networks.adam import Adam
 from symtorch.rl.networks.encoder import Encoder
 from symtorch.rl.networks.trailing import Trailing
 from symtorch.rl.replay.buffer import Batch, Replay
@@ -42,32 +43,38 @@ class _Clock:
 class ValueLearner(Learner):
     """Fits values to targets from networks that trail them.
 
-    A subclass sets these attributes.
-
     Attributes:
-        target_networks: Trail each network of values.
-        averaged_policy: Trails what explores, and is evaluated and saved; None for no averaging.
+        target_networks: Trail each network of values; a subclass sets them.
+        average: The policy that is evaluated and saved, whose weights are a slow average of those
+            of the one that explores.
     """
 
     target_networks: Sequence[Trailing]
-    averaged_policy: Trailing | None
 
     def __init__(
         self,
         settings: ValueSettings,
         symmetry: Symmetry | None,
         method: str,
+        own_network: bool,
         device: torch.device | str,
     ) -> None:
         super().__init__()
         self.settings: Any = settings
         self.symmetry, self.method, self.device = symmetry, method, torch.device(device)
-        self.range, self.clock = ValueRange(), _Clock()
+        self.own_network, self.range, self.clock = own_network, ValueRange(), _Clock()
+
+    def keep_average(self, policy: nn.Module, adam: Adam) -> None:
+        self._averaging = Trailing(policy, adam) if self.settings.policy_tau < 1 else None
+        self.average: Any = self._averaging.copy if self._averaging else policy
 
     @property
     @abstractmethod
     def encoder(self) -> Encoder:
         """The one that all its networks share."""
+
+    def act(self, obs: Any, mask: Tensor | None) -> Tensor:
+        return self.average.act(obs, mask)
 
     @abstractmethod
     def fit(self, rows: Batch, importance: Tensor) -> dict[str, Tensor]:
@@ -114,8 +121,7 @@ class ValueLearner(Learner):
         gaps = self.symmetry_gaps(symmetry, element, obs)
         return {f"symmetry/{name}": gap.abs().mean().item() for name, gap in gaps.items()}
 
-    def record_of(self, policy: nn.Module, spaces: Spaces) -> dict[str, Any]:
-        """The part of `policy_record` that is the same for every kind."""
+    def policy_record(self, spaces: Spaces) -> dict[str, Any]:
         encoder, symmetry = self.encoder, self.symmetry
         widths = self.settings.widths(for_each_row=encoder.needs_set_network)
         kept = self.settings.model_dump(mode="json", include=SETTINGS_KEPT)
@@ -125,7 +131,8 @@ class ValueLearner(Learner):
             # A symmetry made of the user's functions has no record, and no part in the network.
             "symmetry": symmetry_record(symmetry) if symmetry and symmetry.finite_part else None,
             "method": self.method,
-            "state": host_copy(policy.state_dict()),
+            "state": host_copy(self.average.state_dict()),
+            "own_network": self.own_network,
         }
 
     def get_extra_state(self) -> dict[str, Any]:
@@ -141,9 +148,9 @@ class ValueLearner(Learner):
             clock.settling = max(0, clock.settling - updates)
             if not clock.settling:
                 self._catch_up()
-        elif self.averaged_policy:
+        elif self._averaging:
             rate = min(1, max(self.settings.policy_tau, 1 / (AVERAGED_SHARE * clock.updates)))
-            self.averaged_policy.follow(1 - (1 - rate) ** updates)
+            self._averaging.follow(1 - (1 - rate) ** updates)
 
     def _rescale_values(self, replay: Replay) -> None:
         """When the units change, the trailing networks keep the old ones until Q has settled."""
@@ -164,5 +171,5 @@ class ValueLearner(Learner):
             self.clock.settling = UPDATES_TO_SETTLE
 
     def _catch_up(self) -> None:
-        for trailing in filter(None, (*self.target_networks, self.averaged_policy)):
+        for trailing in filter(None, (*self.target_networks, self._averaging)):
             trailing.catch_up()

@@ -26,7 +26,6 @@ class SACLearner(ValueLearner):
 
     Attributes:
         actor: The policy that is trained, and that explores.
-        average: The one that is evaluated and saved, whose weights are a slow average of its own.
         critics, targets: Q, and Q⁻, which trails it.
         log_temperature: log α, with α in the critics' scores, so that rewards may have any scale.
     """
@@ -43,12 +42,10 @@ class SACLearner(ValueLearner):
         critic: Network | None = None,
         device: torch.device | str = "cpu",
     ) -> None:
-        super().__init__(settings, symmetry, method, device)
-        self.own_network = network is not None
+        super().__init__(settings, symmetry, method, network is not None, device)
         self.actor = Actor(spaces, settings, symmetry, method, network, self.device)
         self.adam = optimiser_of(self.actor, settings)
-        self.averaged_policy = Trailing(self.actor, self.adam) if settings.policy_tau < 1 else None
-        self.average = self.averaged_policy.copy if self.averaged_policy else self.actor
+        self.keep_average(self.actor, self.adam)
         critics = critics_for(self.encoder, settings, critic)
         self.target_networks = [Trailing(each, optimiser_of(each, settings)) for each in critics]
         self.critics: Any = nn.ModuleList(critics)
@@ -65,9 +62,6 @@ class SACLearner(ValueLearner):
     @property
     def encoder(self) -> Encoder:
         return self.actor.encoder
-
-    def act(self, obs: Any, mask: Tensor | None) -> Tensor:
-        return self.average.act(obs)
 
     def explore(self, obs: Any, mask: Tensor | None) -> Tensor:
         return self.actor.act(obs, explore=True)
@@ -142,8 +136,7 @@ class SACLearner(ValueLearner):
         return {"action_gap": self.actor.act(symmetry.map_obs(element, obs)) - expected}
 
     def policy_record(self, spaces: Spaces) -> dict[str, Any]:
-        own = {"kind": "sac", "own_network": self.own_network}
-        return self.record_of(self.average, spaces) | own
+        return super().policy_record(spaces) | {"kind": "sac"}
 
     @torch.enable_grad()
     def _step_actor(self, inputs: Sequence[Tensor], noise: Tensor) -> Tensor:

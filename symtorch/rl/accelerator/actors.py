@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from symtorch.rl.accelerator.heads import softmax
+from symtorch.rl.accelerator.heads import mean_of_views, softmax
 from symtorch.rl.accelerator.layers import (
     ONE,
     ZERO,
@@ -57,9 +57,9 @@ def critic_slopes(
     slopes, least = np.zeros((rows, len(x) // rows * size), np.float32), np.full(rows, np.inf)
     for critic in range(len(each_weights)):
         weights = each_weights[critic]
-        outputs = forward(weights, sizes, layer_norm, x, work).reshape(rows, -1, len(centres))
+        outputs = forward(weights, sizes, layer_norm, x, work)
         errors = matrix(work.errors[len(sizes) - 2], len(x), len(centres))
-        scores = _scores(outputs, centres, errors.reshape(outputs.shape))
+        scores = _scores(outputs, centres, errors.reshape(rows, -1, len(centres)))
         own = backward_to_inputs(weights, sizes, layer_norm, len(x), work, size, spare)
         own = own.reshape(rows, -1)
         for row in range(rows):
@@ -75,15 +75,13 @@ def critic_slopes(
 
 @inner
 def _scores(outputs: np.ndarray, centres: np.ndarray, errors: np.ndarray) -> np.ndarray:
-    """Each row's score, from `(rows, views, bins)`; fills in its derivative by those."""
-    rows, views, bins = outputs.shape
+    """Each row's score; fills in its derivative by the outputs, as `(rows, views, bins)`."""
+    rows, views, bins = errors.shape
     scores, share = np.empty(rows, np.float32), ONE / np.float32(views)
-    logits, chances = np.empty(bins, np.float32), np.empty(bins, np.float32)
+    total, logits, chances = np.empty(bins), np.empty(bins, np.float32), np.empty(bins, np.float32)
+    images = np.zeros((views, 1), np.int64)
     for row in range(rows):
-        logits.fill(0)
-        for view in range(views):
-            for k in range(bins):
-                logits[k] += share * outputs[row, view, k]
+        mean_of_views(outputs, images, row, 0, total, logits)
         score = scores[row] = logits[0] if bins == 1 else softmax(logits, centres, chances)[0]
         for view in range(views):
             for k in range(bins):

@@ -8,36 +8,24 @@ from symtorch.rl.accelerator.layers import ONE, ZERO, inner
 
 
 @inner
-def duel(outputs: np.ndarray, bins: int) -> None:
-    """Turn each row's advantages A into A - mean(A) + V, where V is its last `bins` numbers."""
+def duel(outputs: np.ndarray, bins: int, backward: bool) -> None:
+    """Turn each row's advantages A into A - mean(A) + V, where V is its last `bins` numbers.
+
+    The map is linear, and `backward` applies its transpose to errors.
+    """
     actions = outputs.shape[1] // bins - 1
-    share = ONE / np.float32(actions)
+    less_the_mean = -ONE / np.float32(actions)
+    gathered, spread = (ONE, less_the_mean) if backward else (less_the_mean, ONE)
     for row in outputs:
         value = row[actions * bins :]
         for action in range(actions):
             own = row[action * bins :]
             for k in range(bins):
-                value[k] -= share * own[k]
+                value[k] += gathered * own[k]
         for action in range(actions):
             own = row[action * bins :]
             for k in range(bins):
-                own[k] += value[k]
-
-
-@inner
-def through_duel(errors: np.ndarray, bins: int) -> None:
-    actions = errors.shape[1] // bins - 1
-    share = ONE / np.float32(actions)
-    for row in errors:
-        value = row[actions * bins :]
-        for action in range(actions):
-            own = row[action * bins :]
-            for k in range(bins):
-                value[k] += own[k]
-        for action in range(actions):
-            own = row[action * bins :]
-            for k in range(bins):
-                own[k] -= share * value[k]
+                own[k] += spread * value[k]
 
 
 @inner

@@ -6,13 +6,7 @@ import numpy as np
 
 from symtorch.jit import jit
 from symtorch.rl.accelerator.actors import critic_slopes, squash, through_squash
-from symtorch.rl.accelerator.heads import (
-    duel,
-    loss_of,
-    mean_of_views,
-    softmax,
-    through_duel,
-)
+from symtorch.rl.accelerator.heads import duel, loss_of, mean_of_views, softmax
 from symtorch.rl.accelerator.layers import (
     backward,
     copy_into,
@@ -25,7 +19,7 @@ from symtorch.rl.networks.adam import FAST_MATH, adam_step
 
 INPUTS_PER_BLOCK = 128
 # numba renews its cache only when this file changes, so a test keeps this digest of the others.
-COMPILED_WITH = "860a057d"
+COMPILED_WITH = "252b8a68"
 
 
 @jit(**FAST_MATH)
@@ -73,7 +67,7 @@ def scores_of(
     for start in range(0, len(x), block):
         outputs = forward(weights, sizes, layer_norm, x[start : start + block], work)
         if dueling:
-            duel(outputs, bins)
+            duel(outputs, bins, False)
         for row in range(len(outputs) // views):
             for column in range(columns):
                 mean_of_views(outputs, images, row, column, total, logits)
@@ -108,7 +102,7 @@ def descend(
     for update in range(updates):
         outputs = forward(weights, sizes, layer_norm, x[update], work)
         if dueling:
-            duel(outputs, bins)
+            duel(outputs, bins, False)
         errors.fill(0)
         for row in range(rows):
             weight = importance[update, row] / np.float32(rows * branches * views)
@@ -122,7 +116,7 @@ def descend(
                     for k in range(bins):
                         own[k] = weight * slope[k]
         if dueling:
-            through_duel(errors, bins)
+            duel(errors, bins, True)
         backward(weights, sizes, layer_norm, x[update], work, gradient, spare)
         adam_step(weights, gradient, moments, steps_done + update + 1, lr, max_norm)
     return losses, scores
