@@ -22,7 +22,7 @@ from benchmarks.harness import FIRST_SEED, RESULTS, ROOT, add_names, chosen, one
 from symtorch.experiment.reports.output import print_table
 from symtorch.experiment.runs.confirmation import fresh_episodes
 from symtorch.experiment.runs.folder import short_hash, write_json
-from symtorch.experiment.runs.history import curve_summary
+from symtorch.experiment.runs.history import when_solved
 from symtorch.experiment.runs.runner import PLAYED
 from symtorch.experiment.studies.statistics import mean_of, median_of
 from symtorch.rl.collecting.episode import Episode
@@ -76,7 +76,7 @@ def train(task: PeerTask, seed: int) -> dict[str, Any]:
         model.actor.load_state_dict(best_weights)
         fresh = fresh_episodes(play, task.level, seed, PLAYED[task.measure])
     confirmed = task.level is not None and task.score(fresh) >= task.level
-    summary = curve_summary(evaluations, task.level, confirmed)
+    summary = when_solved(evaluations, task.level, confirmed)
     return summary | {"evaluations": evaluations, "seconds": time.process_time() - start}
 
 

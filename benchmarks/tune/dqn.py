@@ -14,7 +14,7 @@ import symtorch
 from benchmarks.study_tasks import BASELINE, read_tasks
 from benchmarks.tune.halving import successive_halving
 from symtorch.experiment.reports.output import print_table
-from symtorch.experiment.runs.history import curve_summary
+from symtorch.experiment.runs.history import when_solved
 
 EVALUATIONS, EPISODES = 10, 8
 COMMON = {
@@ -74,7 +74,7 @@ def trial(config: Any, budget: int, seed: int, **settings: Any) -> tuple[float, 
     for _ in range(EVALUATIONS):
         agent.learn(budget // EVALUATIONS)
         curve.append((agent.steps, agent.evaluate(max(EPISODES, config.eval.episodes // 2)).mean()))
-    steps = curve_summary(curve, config.eval.threshold_for(env))["steps_to_solve"]
+    steps = when_solved(curve, config.eval.threshold_for(env))["steps_to_solve"]
     return steps or 2 * budget, round(fmean(x for _, x in curve[EVALUATIONS // 2 :]), 2)
 
 

@@ -13,7 +13,7 @@ from torch import nn
 import symtorch
 from symtorch.cli import main
 from symtorch.experiment.runs.confirmation import fresh_episodes
-from symtorch.experiment.runs.history import curve_summary
+from symtorch.experiment.runs.history import when_solved
 from symtorch.rl.collecting.episode import Episode
 from symtorch.rl.collecting.evaluation import returns_of
 from tests.toy_tasks import LongWalk
@@ -44,9 +44,9 @@ class Narrow(nn.Sequential):
 )
 def test_solved_means_that_it_stays_solved(scores, kept, first):
     evaluations = [(100 * step, score) for step, score in enumerate(scores, 1)]
-    wanted = {"steps_to_solve": kept, "first_solved": first, "mean_return": np.mean(scores)}
-    assert curve_summary(evaluations, 10) == wanted
-    assert curve_summary(evaluations, 10, confirmed=False)["steps_to_solve"] is None
+    wanted = {"steps_to_solve": kept, "first_solved": first}
+    assert when_solved(evaluations, 10) == wanted
+    assert when_solved(evaluations, 10, confirmed=False)["steps_to_solve"] is None
 
 
 @pytest.mark.parametrize(("chance", "passes"), [(0.62, range(2)), (0.78, range(39, 41))])

@@ -10,7 +10,7 @@ from datetime import datetime
 from pathlib import Path
 from typing import IO, Any
 
-from symtorch.experiment.runs.history import curve_summary
+from symtorch.experiment.runs.history import mean_score, when_solved
 from symtorch.text import read_yaml
 
 CONFIG_FILE = "config.yaml"
@@ -101,7 +101,8 @@ def with_todays_keys(result: dict[str, Any], threshold: float | None) -> dict[st
     """A seed's result; in format 1, `steps_to_solve` was the first evaluation that solved."""
     if "first_solved" in result:
         return result
-    return result | curve_summary(result["evaluations"], threshold)
+    curve = result["evaluations"]
+    return result | when_solved(curve, threshold) | {"mean_return": mean_score(curve)}
 
 
 def _read_json(path: Path) -> Any:

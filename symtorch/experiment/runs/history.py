@@ -42,18 +42,20 @@ def judged_curve(result: dict[str, Any]) -> list[Any]:
     return result["success_rates" if result.get("measure") == "success" else "evaluations"]
 
 
-def curve_summary(
+def mean_score(evaluations: Sequence[Sequence[float]]) -> float | None:
+    """The area under a curve of `(step, score)`."""
+    return fmean(score for _, score in evaluations) if evaluations else None
+
+
+def when_solved(
     evaluations: Sequence[Sequence[float]], threshold: float | None, confirmed: bool = True
 ) -> dict[str, Any]:
     """When a seed first solved its task, and from when it stayed solved, by `(step, score)`."""
     first = kept = None
-    surplus = 0.0
-    for step, score in reversed(evaluations if threshold is not None else ()):
-        surplus += score - threshold  # type: ignore[operator]
-        if score >= threshold:  # type: ignore[operator]
-            first, kept = step, step if surplus >= -1e-9 else kept
-    return {
-        "steps_to_solve": kept if confirmed else None,
-        "first_solved": first,
-        "mean_return": fmean(score for _, score in evaluations) if evaluations else None,
-    }
+    if threshold is not None:
+        surplus = 0.0
+        for step, score in reversed(evaluations):
+            surplus += score - threshold
+            if score >= threshold:
+                first, kept = step, step if surplus >= -1e-9 else kept
+    return {"steps_to_solve": kept if confirmed else None, "first_solved": first}

@@ -17,7 +17,7 @@ from symtorch.experiment.runs import checking, storage
 from symtorch.experiment.runs.board import Board
 from symtorch.experiment.runs.confirmation import fresh_episodes
 from symtorch.experiment.runs.folder import RESULT_FILE, write_json
-from symtorch.experiment.runs.history import History, curve_summary
+from symtorch.experiment.runs.history import History, mean_score, when_solved
 from symtorch.experiment.runs.migrations import upgrade_checkpoint
 from symtorch.experiment.runs.policies import policy_from, policy_of_run
 from symtorch.experiment.runs.recipe import Recipe
@@ -216,8 +216,8 @@ class Runner:
             "seed": self.seed,
             "env_steps": agent.steps,
             "updates": agent.updates,
-            **curve_summary(judged, threshold, confirmed),
-            "mean_return": fmean(score for _, score in evaluations) if evaluations else None,
+            **when_solved(judged, threshold, confirmed),
+            "mean_return": mean_score(evaluations),
             "final_return": final,
             "best_return": best.get("eval/return"),
             "best_success": best.get("eval/success"),
