@@ -22,35 +22,35 @@ cartpole:
   config: configs/cartpole_dqn.yaml
   methods:
     equivariant:
-    quotient: {seeds: 5}
-    orbit: {seeds: 5}
-    random: {seeds: 5}
+    quotient:
+    orbit:
+    random:
     none: {config: configs/baselines/cartpole_none.yaml}
 
 acrobot:
   title: Acrobot
   group: a mirror
   tuned: true
-  seeds: 6
+  seeds: 10
   config: configs/acrobot_dqn.yaml
   methods:
     equivariant:
-    quotient: {seeds: 3}
-    orbit: {seeds: 3}
-    random: {seeds: 3}
+    quotient: {seeds: 5}
+    orbit: {seeds: 5}
+    random: {seeds: 5}
     none: {config: configs/baselines/acrobot_none.yaml}
 
 lunarlander:
   title: LunarLander
   group: a mirror
   tuned: true
-  seeds: 3
+  seeds: 10
   config: configs/lunarlander_dqn.yaml
   methods:
     equivariant:
-    quotient:
-    orbit:
-    random:
+    quotient: {seeds: 5}
+    orbit: {seeds: 5}
+    random: {seeds: 5}
     none: {config: configs/baselines/lunarlander_none.yaml}
 
 grid:
@@ -62,9 +62,9 @@ grid:
   config: configs/grid_dqn.yaml
   methods:
     equivariant:
-    quotient: {seeds: 3}
-    orbit: {seeds: 3}
-    random: {seeds: 3}
+    quotient:
+    orbit:
+    random:
     none: {config: configs/baselines/grid_none.yaml}
 
 reach:
@@ -99,7 +99,7 @@ breakout:
   group: a mirror
   tuned: false
   measure: curve
-  seeds: 3
+  seeds: 5
   set: {env: MinAtar/Breakout-v1, steps: 6000, eval.every: 500, eval.episodes: 30}
   methods: &every_method {equivariant: , quotient: , orbit: , random: , none: }
 
@@ -108,7 +108,7 @@ minigrid:
   group: a mirror
   tuned: false
   measure: curve
-  seeds: 3
+  seeds: 10
   set: {env: MiniGrid-Empty-Random-6x6-v0, steps: 2500, eval.every: 250}
   methods: *every_method
 
@@ -117,7 +117,7 @@ double_pendulum:
   group: a mirror
   tuned: false
   measure: curve
-  seeds: 3
+  seeds: 5
   set:
     env: InvertedDoublePendulum-v5
     wrappers: [{entry_point: "gymnasium.wrappers:DiscretizeAction", kwargs: {bins: 5}}]
@@ -133,7 +133,7 @@ reacher_dqn:
   group: a mirror, quarter turns
   tuned: false
   measure: curve
-  seeds: 3
+  seeds: 5
   set:
     env: Reacher-v5
     wrappers: [{entry_point: "gymnasium.wrappers:DiscretizeAction", kwargs: {bins: 3}}]
@@ -176,7 +176,7 @@ open_grid:
   config: configs/open_grid_orbits.yaml
   methods: {copy: , orbit: , none: }
 
-# SAC
+# SAC, with the shipped configs
 
 pendulum:
   title: Pendulum
@@ -184,7 +184,7 @@ pendulum:
   tuned: true
   seeds: 10
   config: configs/pendulum_sac.yaml
-  methods: {equivariant: , quotient: {seeds: 3}, orbit: {seeds: 3}, random: {seeds: 3}, none: }
+  methods: {equivariant: , quotient: , orbit: , random: , none: }
 
 reacher:
   title: Reacher
@@ -195,6 +195,7 @@ reacher:
   methods:
     quotient:
     equivariant: {seeds: 3, steps: 4000, eval.every: 500}
+    orbit: {seeds: 3, steps: 4000, eval.every: 500}
     random: {seeds: 3, steps: 5000, eval.every: 500}
     none:  # These three settings suit it better.
       {agent.policy_tau: 0.01, agent.weight_decay: 0, agent.target_entropy: -0.5,
@@ -209,7 +210,7 @@ fetch_push:
   methods:
     quotient: {steps: 6000}
     all_entries: {method: quotient, wrappers: [], seeds: 3, steps: 6000, eval.every: 1000}
-    random: {seeds: 1, steps: 10000, eval.every: 2500}
+    random: {seeds: 3, steps: 10000, eval.every: 2500}
     none: {seeds: 3, steps: 30000, eval.every: 2500}
 
 fetch_pick:
@@ -220,17 +221,18 @@ fetch_pick:
   config: configs/fetch_pick_sac.yaml
   methods:
     quotient:
-    all_entries: {method: quotient, wrappers: [], seeds: 1}
-    none: {seeds: 1, eval.every: 3000}
+    all_entries: {method: quotient, wrappers: [], seeds: 3}
+    random: {seeds: 3, eval.every: 3000}
+    none: {seeds: 3, eval.every: 3000}
 
 walker:
   title: Walker2d
   group: a mirror
   tuned: true
   measure: curve
-  seeds: 3
+  seeds: 5
   config: configs/walker_sac.yaml
-  methods: {random: , equivariant: , none: }
+  methods: {random: , equivariant: {seeds: 3}, quotient: {seeds: 3}, orbit: {seeds: 3}, none: }
 
 ant:
   title: Ant
@@ -241,9 +243,40 @@ ant:
   config: configs/ant_sac.yaml
   methods:
     equivariant:
-    random: {seeds: 1}
-    all_entries: {method: equivariant, env_kwargs: {}, seeds: 1}
+    quotient:
+    orbit:
+    random:
+    all_entries: {method: equivariant, env_kwargs: {}}
     none:
+
+# SAC, with the defaults
+
+lander_sac:
+  title: LunarLander, continuous
+  group: a mirror
+  tuned: false
+  measure: curve
+  seeds: 5
+  set: {env: LunarLanderContinuous-v3, steps: 20000, eval.every: 1000, eval.episodes: 5}
+  methods: &every_sac_method {random: , equivariant: , quotient: , orbit: , none: }
+
+double_pendulum_sac:
+  title: InvertedDoublePendulum
+  group: a mirror
+  tuned: false
+  measure: curve
+  seeds: 5
+  set: {env: InvertedDoublePendulum-v5, steps: 8000, eval.every: 500, eval.episodes: 5}
+  methods: *every_sac_method
+
+point_maze:
+  title: PointMaze, open
+  group: shifts, and the square's 8
+  tuned: false
+  measure: curve
+  seeds: 5
+  set: {env: PointMaze_Open-v3, steps: 7000, eval.every: 250, eval.episodes: 10}
+  methods: {quotient: , random: , none: }
 
 # Driving
 
@@ -258,6 +291,8 @@ highway:
   set: {eval.threshold: null}
   methods:
     equivariant:
+    quotient: {seeds: 3, config: configs/baselines/highway_none.yaml, steps: 3000}
+    random: {seeds: 3, config: configs/baselines/highway_none.yaml, steps: 3000}
     none: {config: configs/baselines/highway_none.yaml, steps: 3000}
 
 # Legged robots
