@@ -4,17 +4,13 @@ The tasks are in benchmarks/study.yaml. The same command again does only what is
 """
 
 import argparse
-from functools import partial
 from pathlib import Path
 
 from benchmarks.harness import FIRST_SEED, RESULTS, chosen
 from benchmarks.study_report import report
 from benchmarks.study_tasks import TASKS_FILE, Task, read_tasks, run_folder
-from symtorch.experiment.reports.output import progress_bar, say
 from symtorch.experiment.runs.config import ExperimentConfig
-from symtorch.experiment.studies.jobs import run_together
-from symtorch.experiment.studies.ray_launcher import run_on_ray
-from symtorch.experiment.studies.sweep import has_work_left, run_as_job, run_quietly
+from symtorch.experiment.studies.sweep import raise_failures, run_missing
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -33,12 +29,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     tasks = chosen(read_tasks(arguments.list), arguments.tasks)
-    if not arguments.no_training:
-        runs = [x for name, task in tasks.items() for x in _runs(name, task, arguments)]
-        missing = [each for each in runs if has_work_left(each)]
-        say(f"{len(missing)} of {len(runs)} runs to do, in {arguments.out}")
-        _train(missing, arguments)
+    runs = [x for name, task in tasks.items() for x in _runs(name, task, arguments)]
+    launch = ExperimentConfig(
+        workers=arguments.workers, launcher=arguments.launcher, ray_address=arguments.ray_address
+    )
+    failed = {} if arguments.no_training else run_missing(runs, launch, arguments.out)
     report(tasks, arguments.out, arguments.report or arguments.out)
+    raise_failures(failed, len(runs), arguments.out)
 
 
 def _runs(name: str, task: Task, arguments: argparse.Namespace) -> list[ExperimentConfig]:
@@ -50,17 +47,6 @@ def _runs(name: str, task: Task, arguments: argparse.Namespace) -> list[Experime
         out = str(run_folder(arguments.out, name, method, seed))
         # As in any run, the first seed answers for the symmetry.
         unchecked = {} if seed == FIRST_SEED else {"check": False}
-        placed = {"seeds": [seed], "out": out, "resume": True, "workers": 1}
+        placed = {"seeds": [seed], "out": out, "resume": True}
         runs.append(task.config_for(method, **placed, **unchecked))
     return runs
-
-
-def _train(runs: list[ExperimentConfig], arguments: argparse.Namespace) -> None:
-    launch = ExperimentConfig(workers=arguments.workers, ray_address=arguments.ray_address)
-    with progress_bar("runs", len(runs)) as show:
-        if arguments.launcher == "ray" and runs:
-            for error in run_on_ray(run_quietly, runs, launch, show).values():
-                raise error
-        else:
-            jobs = [partial(run_as_job, each) for each in runs]
-            run_together(jobs, launch.cores, show, preload=__name__)

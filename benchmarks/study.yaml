@@ -8,9 +8,9 @@
 #                 eval.threshold. `curve` compares the steps to the score at which the worse side ends
 #   seeds         how many, from 4000 up
 #   config, set   a config file, and keys that are laid over it for every method
-#   methods       the default first, and the baseline `none` among the rest. Each may have keys of
-#                 its own: `config`, `seeds`, or any key of a config, such as `steps`. A name that is
-#                 no method needs `method`
+#   methods       what `method=auto` takes first, and the baseline `none` among the rest. Each may
+#                 have keys of its own: `config`, `seeds`, or any key of a config, such as `steps`.
+#                 A name that is no method needs `method`
 
 # DQN, with the shipped configs
 
@@ -184,7 +184,7 @@ pendulum:
   tuned: true
   seeds: 10
   config: configs/pendulum_sac.yaml
-  methods: {equivariant: , quotient: , orbit: , random: , none: }
+  methods: {random: , equivariant: , quotient: , orbit: , none: }
 
 reacher:
   title: Reacher
@@ -242,10 +242,10 @@ ant:
   seeds: 3
   config: configs/ant_sac.yaml
   methods:
+    random:
     equivariant:
     quotient:
     orbit:
-    random:
     all_entries: {method: equivariant, env_kwargs: {}}
     none:
 
@@ -306,6 +306,6 @@ go2:  # The config says where to get the model.
   config: configs/quadruped_sac.yaml
   set: {experiment: sac}
   methods:
+    random:
     equivariant:
-    random: {seeds: 3}
     none:

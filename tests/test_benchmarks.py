@@ -11,6 +11,9 @@ from benchmarks.__main__ import main
 from benchmarks.harness import ROOT
 from benchmarks.study_tasks import read_tasks
 from benchmarks.tune.halving import successive_halving
+from symtorch.experiment.kinds.dqn import DQNRecipe
+from symtorch.experiment.kinds.sac import SACRecipe
+from symtorch.experiment.runs.folder import RunFolder
 
 LAKE = {
     "title": "A lake",
@@ -45,10 +48,25 @@ def test_the_study_finds_a_gain_and_trains_only_what_is_missing(tmp_path, capsys
     assert (tmp_path / "study.png").is_file()
 
 
-def test_every_run_of_the_study_has_a_valid_config():
-    for task in read_tasks().values():
-        methods = [task.config_for(each).method for each in task.methods]
-        assert methods[0] != "none" and "none" in methods
+def test_a_task_that_cannot_run_spares_the_rest_of_the_study(tmp_path, capsys):
+    lake = LAKE | {"seeds": 1}
+    tasks = {"gone": lake | {"set": {"env": "Gone-v0"}}, "lake": lake}
+    (tmp_path / "tasks.yaml").write_text(yaml.safe_dump(tasks))
+    with pytest.raises(SystemExit):
+        main(["study", f"--list={tmp_path / 'tasks.yaml'}", f"--out={tmp_path}"])
+    assert "2 of 4 runs failed" in capsys.readouterr().err
+    assert "lake" in (tmp_path / "study.csv").read_text()
+
+
+@pytest.mark.parametrize("name", read_tasks())
+def test_the_study_calls_the_default_what_auto_takes(name, tmp_path):
+    task = read_tasks()[name]
+    methods = [task.config_for(each).method for each in task.methods]
+    assert methods[0] != "none" and "none" in methods
+    config = task.config_for(task.default_method).model_copy(update={"method": "auto"})
+    recipe = {"dqn": DQNRecipe, "sac": SACRecipe}.get(config.experiment)
+    if recipe and name != "go2":  # whose model is a download
+        assert recipe(config, RunFolder(tmp_path)).method == task.default_method
 
 
 def test_halving_finds_the_best_and_runs_no_trial_twice():

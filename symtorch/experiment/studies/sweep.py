@@ -15,11 +15,9 @@ from symtorch.experiment.runs.config import (
     build_config,
     with_overrides,
 )
-from symtorch.experiment.runs.folder import (
-    RunFolder,
-    short_hash,
-)
+from symtorch.experiment.runs.folder import RunFolder, short_hash
 from symtorch.experiment.studies.jobs import run_jobs
+from symtorch.experiment.studies.ray_launcher import run_on_ray
 
 MAX_RUNS = 10_000
 LONGEST_NAME = 100
@@ -48,46 +46,54 @@ def run_sweep(config: ExperimentConfig, folder: RunFolder) -> None:
     """Do the runs that are missing. Failures are raised together, once the others are done."""
     runs, kind = plan_runs(config, folder.path), find_kind(config.experiment)
     folders = [RunFolder(str(each.out)) for each in runs]
-    missing = [run for run in runs if has_work_left(run)]
-    say(f"Sweep: {len(missing)} of {len(runs)} runs to do, in {folder.path}")
-    with progress_bar("runs", len(missing)) as show:
-        if config.launcher == "ray" and missing:
-            from symtorch.experiment.studies.ray_launcher import run_on_ray
-
-            errors = run_on_ray(run_quietly, missing, config, show)
-        else:
-            cores = max(1, config.cores // max(1, len(missing)))
-            jobs = [
-                partial(run_as_job, run.model_copy(update={"workers": cores})) for run in missing
-            ]
-            errors = run_jobs(jobs, config.cores, show, preload=kind.__name__, keep_going=True)
-    failed = {str(missing[index].out): error for index, error in errors.items()}
+    failed = run_missing(runs, config, folder.path)
     done = [each for each in folders if str(each.path) not in failed]
     if done and hasattr(kind, "compare"):
         kind.compare(done, folder.path)
-    if failed:
-        causes = "".join(f"\n  {Path(out).name}: {error}" for out, error in failed.items())
-        raise ValueError(
-            f"{len(failed)} of {len(runs)} runs failed, and the rest are done:{causes}"
-        )
+    raise_failures(failed, len(runs), folder.path)
     folder.finish({"runs": [each.path.name for each in folders]})
 
 
-def has_work_left(run: ExperimentConfig) -> bool:
+def run_missing(
+    runs: list[ExperimentConfig], launch: ExperimentConfig, folder: Path
+) -> dict[str, BaseException]:
+    """Do the runs that have work left, where `launch` says; give each failure by its `out`."""
+    missing = [run for run in runs if _has_work_left(run)]
+    say(f"{len(missing)} of {len(runs)} runs to do, in {folder}")
+    if not missing:
+        return {}
+    with progress_bar("runs", len(missing)) as show:
+        if launch.launcher == "ray":
+            errors = run_on_ray(_run_quietly, missing, launch, show)
+        else:
+            share = {"workers": max(1, launch.cores // len(missing))}
+            jobs = [partial(_run_as_job, run.model_copy(update=share)) for run in missing]
+            preload = find_kind(missing[0].experiment).__name__
+            errors = run_jobs(jobs, launch.cores, show, preload=preload, keep_going=True)
+    return {str(missing[index].out): error for index, error in errors.items()}
+
+
+def raise_failures(failed: dict[str, BaseException], runs: int, folder: Path) -> None:
+    if failed:
+        causes = "".join(f"\n  {Path(x).relative_to(folder)}: {why}" for x, why in failed.items())
+        raise ValueError(f"{len(failed)} of {runs} runs failed, and the rest are done:{causes}")
+
+
+def _has_work_left(run: ExperimentConfig) -> bool:
     """Whether a run's folder lacks any of it. A folder that holds another config is an error."""
     folder = RunFolder(str(run.out))
     return check_reuse(folder, run) or not folder.finished
 
 
-def run_quietly(config: ExperimentConfig) -> None:
+def _run_quietly(config: ExperimentConfig) -> None:
     """One run of a sweep, in a worker."""
     with quietly(), claim_folder(config) as folder:
         if not folder.finished:
             find_kind(config.experiment).run(config, folder)
 
 
-def run_as_job(config: ExperimentConfig, show: Any) -> None:
-    run_quietly(config)
+def _run_as_job(config: ExperimentConfig, show: Any) -> None:
+    _run_quietly(config)
     show(1)
 
 
