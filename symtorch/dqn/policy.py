@@ -24,7 +24,7 @@ class Policy(policy.Policy):
     """
 
     def __init__(self, record: dict[str, Any], network: Network | None = None) -> None:
-        super().__init__(record, untrained_q(record, network).requires_grad_(False))
+        super().__init__(record, untrained_q(record, network))
         self.actor.accelerate()
 
     @torch.no_grad()

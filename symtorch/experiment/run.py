@@ -20,8 +20,6 @@ def train(**settings: Any) -> dict[str, Any]:
     """
     if isinstance(settings.get("learner"), type):
         settings |= {"experiment": "learner", "learner": {"entry_point": settings["learner"]}}
-    if settings.get("out") is not None:
-        settings["out"] = str(settings["out"])
     return run_experiment(config_from(None, settings)).read_summary()
 
 
@@ -37,6 +35,8 @@ def run_experiment(config: ExperimentConfig) -> RunFolder:
                 run_sweep(config, folder)
             elif not folder.finished:
                 find_kind(config.experiment).run(config, folder)
+            else:
+                say("This run has nothing left to do. To train on, raise `steps`.")
         except KeyboardInterrupt:
             command = f"symtorch train {shlex.quote(f'out={folder.path}')} resume=true"
             raise KeyboardInterrupt(f"Stopped. Continue with: {command}") from None

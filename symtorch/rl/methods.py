@@ -13,6 +13,10 @@ LARGEST_AVERAGED = 8
 
 def choose_method(method: str | None, symmetry: Symmetry | None, own_network: bool = False) -> str:
     """The method that was asked for, checked against the symmetry, or else the best that fits."""
+    if not isinstance(symmetry, Symmetry | None):
+        raise ValueError(
+            f"expected a symmetry, as from load_symmetry(FILE, env), not {symmetry!r:.80}"
+        )
     if method is None or method == "auto":
         return _best(symmetry, own_network)
     if method not in get_args(Method):

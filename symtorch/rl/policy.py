@@ -45,7 +45,7 @@ class Policy(nn.Module):
 
     def __init__(self, record: dict[str, Any], actor: Any) -> None:
         super().__init__()
-        self.record, self.actor = record, actor.eval()
+        self.record, self.actor = record, actor.eval().requires_grad_(False)
         self.observation_space, self.action_space = spaces_of(record)
         self._batch = Batcher(self.observation_space, HOST)
         self._first_rank = len(next(iter(leaves(self.observation_space).values())).shape)
@@ -97,6 +97,11 @@ class Policy(nn.Module):
             seen = self.record["normalisers"][0]
             rows = [((rows[0] - seen["mean"]) / (seen["var"] + epsilon).sqrt()).float()]
         return join(space, rows), parts[0].shape[:dimensions]
+
+
+def require_policy(policy: Any) -> None:
+    if not isinstance(policy, Policy):
+        raise ValueError(f"expected a policy, as from agent.policy(), not {type(policy).__name__}")
 
 
 def _rows_of_mask(mask: Any) -> Tensor | None:

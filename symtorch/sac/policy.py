@@ -16,6 +16,5 @@ class Policy(policy.Policy):
     """
 
     def __init__(self, record: dict[str, Any], network: Network | None = None) -> None:
-        actor = policy.untrained(Actor, SACSettings, record, network)
-        super().__init__(record, actor.requires_grad_(False))
+        super().__init__(record, policy.untrained(Actor, SACSettings, record, network))
         self.actor.accelerate()

@@ -7,13 +7,13 @@ from copy import deepcopy
 from itertools import cycle
 from typing import Any
 
-import gymnasium
 import numpy as np
 from gymnasium.spaces import Discrete
 
 from symtorch.diagnose.data.columns import Columns
 from symtorch.diagnose.data.sample import Sample
 from symtorch.diagnose.data.transitions import Step, mask_size, stack_steps
+from symtorch.environments import check_observation, layers
 from symtorch.masks import legal_actions
 from symtorch.symmetry.spaces import Spaces, SymmetryError, categories, slot_offsets
 
@@ -38,11 +38,6 @@ def guarded(method: Callable[..., Any], *arguments: Any, **keywords: Any) -> Any
         raise EnvironmentCrash(
             f"the environment crashed in {method.__name__}: {type(error).__name__}: {error}"
         ) from error
-
-
-def layers(env: Any) -> list[Any]:
-    """The wrappers from the outside in, and then the bare environment."""
-    return [env, *layers(env.env)] if isinstance(env, gymnasium.Wrapper) else [env]
 
 
 class Budget:
@@ -108,6 +103,8 @@ class Player:
         if seed is None:
             seed, self._seed = self._seed, None
         self.show(*guarded(self.env.reset, seed=seed))
+        if not self.budget.taken:
+            check_observation(self.spaces.observation_space, self.obs)
         held = (each for layer in layers(self.env) for each in vars(layer).values())
         self.generators = [x.bit_generator for x in held if isinstance(x, np.random.Generator)]
         if self.over:

@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING, Any
 
 from symtorch.diagnose.data.columns import Columns
-from symtorch.diagnose.data.play import Budget, Progress, layers
+from symtorch.diagnose.data.play import Budget, Progress
 from symtorch.diagnose.discovery.generators import find_generators, prune_generators
 from symtorch.diagnose.discovery.permutations import find_permutations
 from symtorch.diagnose.discovery.result import Discovered, DiscoveredSymmetry
@@ -13,6 +13,7 @@ from symtorch.diagnose.discovery.shifts import coordinates, find_shifts
 from symtorch.diagnose.probe import Plan, Probe
 from symtorch.diagnose.state.physics import Physics
 from symtorch.diagnose.verification import STEPS
+from symtorch.environments import layers
 from symtorch.symmetry import Spaces
 
 if TYPE_CHECKING:

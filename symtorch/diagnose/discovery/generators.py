@@ -50,7 +50,10 @@ def _consider(search: Search, generators: Iterable[dict[str, Any]], tried: list[
         if len(tried) == limit or search.is_stuck:
             # The likeliest come first, so a long run of plain failures leaves nothing worth trying.
             if hopeful or search.is_stuck:
-                search.warn("The search stopped at its limit of maps, and left others untried.")
+                search.warn(
+                    "The search stopped at its limit of maps, and left others untried. If you "
+                    "expect another, declare it and run verify."
+                )
             return
         tried.append(generator)
         if search.plausible(single, closely=True):

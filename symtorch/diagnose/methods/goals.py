@@ -6,11 +6,11 @@ import numpy as np
 import torch
 
 from symtorch.diagnose.data.events import REWARD
-from symtorch.diagnose.data.play import layers
 from symtorch.diagnose.data.sample import Sample
 from symtorch.diagnose.data.transitions import take
 from symtorch.diagnose.methods.comparison import Comparison
 from symtorch.diagnose.state.stage import beyond_rounding, telling_rows
+from symtorch.environments import layers
 
 ACHIEVED, DESIRED = "achieved_goal", "desired_goal"
 ROWS = 1024

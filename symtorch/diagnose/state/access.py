@@ -8,8 +8,9 @@ import numpy as np
 from gymnasium.wrappers import TransformObservation
 
 from symtorch.diagnose.data.columns import Columns, cast
-from symtorch.diagnose.data.play import Player, layers
+from symtorch.diagnose.data.play import Player
 from symtorch.diagnose.state.physics import FloatingBase, Physics
+from symtorch.environments import layers
 from symtorch.symmetry.catalogue.wrappers import TRANSPARENT, wrapper_name
 
 HOOK = "set_observation"

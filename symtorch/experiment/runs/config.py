@@ -96,10 +96,22 @@ def load_config(arguments: Sequence[str]) -> ExperimentConfig:
 
 
 def config_from(file: str | None, overrides: Mapping[str, Any]) -> ExperimentConfig:
-    if file is None and overrides.get("resume") is True and (stored := _stored_in(overrides)):
-        return stored_config(with_overrides(stored, overrides))
+    overrides = {key: _plain(value) for key, value in overrides.items()}
+    given = with_overrides({}, overrides)
+    if file is None and given.get("resume") is True and given.get("out") is not None:
+        if stored := _stored_in(given):
+            return stored_config(with_overrides(stored, overrides))
+        if not given.keys() & {"env", "experiment", "sweep"}:
+            raise ValueError(
+                f"there is no run in {given['out']} to resume: check `out`; or, to start one "
+                "there, give a config file or env=ID"
+            )
     values = with_overrides(_read(file) if file else {}, overrides)
     return _of_format_1(values) or build_config(values)
+
+
+def _plain(value: Any) -> Any:
+    return os.fspath(value) if isinstance(value, os.PathLike) else value
 
 
 def build_config(values: Mapping[str, Any]) -> ExperimentConfig:
@@ -205,7 +217,11 @@ def _parse_override(argument: str) -> tuple[str, Any]:
 
 def _describe(error: Any) -> str:
     message = error["msg"].removeprefix("Value error, ")
+    key = ".".join(str(part) for part in error["loc"])
+    if error["type"] in ("tuple_type", "list_type"):
+        message = "give a list in brackets, as in [a,b]"
+    if error["type"] == "model_type":
+        message = f"give its keys, as in {key}.KEY=VALUE"
     if error["type"] != "value_error":
         message = f"{message[0].lower()}{message[1:]}, not {error['input']!r:.60}"
-    key = ".".join(str(part) for part in error["loc"])
     return f"{key}: {message}" if key else message

@@ -12,7 +12,7 @@ from gymnasium.spaces import Dict, flatdim
 
 from symtorch.experiment.runs.folder import atomic_write
 from symtorch.masks import MASK_KEY
-from symtorch.rl.policy import Policy
+from symtorch.rl.policy import Policy, require_policy
 from symtorch.rl.tensors import example_batch
 from symtorch.symmetry.spaces import join, leaves
 
@@ -32,6 +32,7 @@ def export_policy(policy: Policy, path: str | PathLike[str]) -> None:
     It includes the symmetry and the input scaling. ONNX names the inputs `obs` (or `obs.KEY`) and
     `action_mask`, and the output `action`.
     """
+    require_policy(policy)
     path, space, rows = Path(path), policy.observation_space, {0: torch.export.Dim("rows")}
     example, shapes, names = (
         [example_batch(space, EXAMPLE_ROWS)],
@@ -41,7 +42,9 @@ def export_policy(policy: Policy, path: str | PathLike[str]) -> None:
     if policy.record.get("masked") and not (isinstance(space, Dict) and MASK_KEY in space.spaces):
         example.append(torch.ones(EXAMPLE_ROWS, flatdim(policy.action_space), dtype=torch.bool))
         shapes, names = [*shapes, rows], [*names, MASK_KEY]
-    program = torch.export.export(policy, tuple(example), dynamic_shapes=tuple(shapes))
+    # Or the program would switch autograd off itself, and leave it off after an error.
+    with torch.no_grad():
+        program = torch.export.export(policy, tuple(example), dynamic_shapes=tuple(shapes))
     with atomic_write(path) as file:
         if path.suffix.lower() == ".onnx":
             file.write(_as_onnx(program, names))

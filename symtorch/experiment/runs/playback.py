@@ -42,12 +42,12 @@ def evaluate_run(path: Path, episodes: int, seed: int) -> list[dict[str, Any]]:
     if episodes < 1 or seed < 0:
         raise ValueError("--episodes must be at least 1, and --seed at least 0")
     files, seeds = policy_files(path), fresh_seeds(episodes, seed)
-    config = _config_of(files[0])
+    policies, config = [*map(policy_in_run, files)], _config_of(files[0])
     views: dict[str, Wrap] = {"return": lambda env: env} | _mirrored(config, _folder_of(files[0]))
     rows = []
     with closing(Evaluator(lambda: config.make_env(evaluation=True))) as evaluator:
-        for file in files:
-            policy, row = policy_in_run(file), {"seed": file.parent.name.removeprefix("seed_")}
+        for file, policy in zip(files, policies, strict=True):
+            row = {"seed": file.parent.name.removeprefix("seed_")}
             limits = config.eval.max_steps, policy.record.get("longest_episode", 0)
             for name, view in views.items():
                 played = evaluator.play(

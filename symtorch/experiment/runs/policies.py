@@ -12,14 +12,15 @@ from gymnasium.wrappers import NormalizeObservation
 from torch import nn
 
 from symtorch import dqn, sac
+from symtorch.environments import layers
 from symtorch.experiment.runs import storage
 from symtorch.experiment.runs.entry_points import EntryPoint
 from symtorch.experiment.runs.migrations import upgrade_policy
 from symtorch.experiment.runs.recipe import Recipe, build_module
 from symtorch.rl import Agent
-from symtorch.rl.collecting.normalisers import layers, observation_statistics
+from symtorch.rl.collecting.normalisers import observation_statistics
 from symtorch.rl.networks.mlp import Network
-from symtorch.rl.policy import Policy, spaces_of
+from symtorch.rl.policy import Policy, require_policy, spaces_of
 from symtorch.symmetry import SymmetryError
 from symtorch.symmetry.records import symmetry_from_record, symmetry_record
 from symtorch.tabular.policy import TableActor
@@ -31,6 +32,7 @@ OUR_NETWORKS = ("symtorch.nn:EquivariantMLP", "symtorch.nn:SetNetwork")
 
 def save_policy(policy: Policy, path: str | PathLike[str]) -> None:
     """Write a policy for `load_policy`."""
+    require_policy(policy)
     storage.save(Path(path), "policy", policy.record)
 
 

@@ -34,6 +34,11 @@ def load(path: Path, kind: str) -> dict[str, Any]:
     except (PermissionError, MemoryError):
         raise
     except Exception:  # Damage to an archive's headers shows as errors of many types.
+        if path.suffix.lower() in (".pt2", ".onnx"):
+            raise ValueError(
+                f"{path} is an exported policy, for torch.export.load or an ONNX runtime: name the "
+                "run that it came from"
+            ) from None
         raise ValueError(
             f"{path} is cut off, damaged or not a {kind}, and was left as it is: restore a copy, "
             "or delete it to train that seed again"

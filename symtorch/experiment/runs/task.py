@@ -17,6 +17,7 @@ from symtorch.experiment.runs.entry_points import EntryPoint
 from symtorch.experiment.runs.folder import DISCOVERED_FILE, RunFolder, atomic_write
 from symtorch.settings import AnyCase, Settings
 from symtorch.symmetry import NoKnownSymmetry, Symmetry, known_symmetry, load_symmetry
+from symtorch.symmetry.declaration import naming
 from symtorch.text import read_yaml
 
 SOLVED_SHARE = 0.9
@@ -67,6 +68,11 @@ class TaskConfig(ExperimentConfig):
     @classmethod
     def _inline_the_file(cls, symmetry: Any) -> Any:
         """A run then keeps the symmetry that it trained with, wherever it is resumed or played."""
+        if isinstance(symmetry, Symmetry):
+            raise ValueError(
+                "a run stores its symmetry, so give the file or the dict that declares it. "
+                "symtorch.DQN and symtorch.SAC take the object"
+            )
         if not isinstance(symmetry, str):
             return symmetry
         if symmetry.lower() in SYMMETRY_WORDS:
@@ -83,20 +89,39 @@ class TaskConfig(ExperimentConfig):
 
 def make_env(env_id: str, **kwargs: Any) -> gymnasium.Env[Any, Any]:
     """`gymnasium.make`, with its complaints as `ValueError`s that say what to do."""
+    module, _, name = env_id.rpartition(":")
     try:
+        if module:
+            _import_own(module)
         _register_family(env_id)
         return _without_text(gymnasium.make(env_id, **kwargs))
     except (gymnasium.error.DependencyNotInstalled, ModuleNotFoundError) as error:
         raise ValueError(f"{env_id} needs a module that is not installed: {error}") from None
     except gymnasium.error.Error as error:
-        raise ValueError(
-            f"cannot make {env_id!r}: {error} For an environment of your own, write `module:Id`, "
-            "where module.py calls gymnasium.register(Id, YourClass)."
-        ) from None
+        advice = (
+            f"{module} must call gymnasium.register({name!r}, YourClass) when it is imported."
+            if module
+            else "For an environment of your own, write `module:Id`, where module.py calls "
+            "gymnasium.register(Id, YourClass)."
+        )
+        raise ValueError(f"cannot make {env_id!r}: {error} {advice}") from None
     except TypeError as error:
         if not kwargs:
             raise
-        raise ValueError(f"env_kwargs do not fit {env_id}: {error}") from None
+        raise ValueError(f"env_kwargs do not fit {env_id}: {error.__cause__ or error}") from None
+
+
+def _import_own(module: str) -> None:
+    """Tells a module that is not there from one that lacks an import of its own."""
+    try:
+        import_module(module)
+    except ModuleNotFoundError as error:
+        if not f"{module}.".startswith(f"{error.name}."):
+            raise
+        raise ValueError(
+            f"there is no module {module!r} in the working directory or installed: name it as for "
+            "`import`, so that envs/boat.py gives envs.boat:Boat-v0"
+        ) from None
 
 
 def _register_family(env_id: str) -> None:
@@ -138,7 +163,10 @@ def find_symmetry(config: TaskConfig, env: gymnasium.Env[Any, Any], folder: RunF
         return load_symmetry(path, env)
     if config.symmetry == "orbits":
         raise ValueError("symmetry=orbits gives orbits of table entries, for experiment=tabular")
-    return known_symmetry(env) if config.symmetry == "auto" else load_symmetry(config.symmetry, env)
+    if config.symmetry == "auto":
+        return known_symmetry(env)
+    with naming(f"the symmetry for env={config.env}"):
+        return load_symmetry(config.symmetry, env)
 
 
 def symmetry_for(

@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from symtorch.environments import check_observation
 from symtorch.masks import legal_actions
 from symtorch.symmetry import Spaces
 from symtorch.symmetry.spaces import categories, is_categorical, slot_offsets
@@ -61,7 +62,7 @@ class Ongoing:
     """
 
     def __init__(self, spaces: Spaces, index: int = 0) -> None:
-        self.index, self.actions = index, spaces.action_space
+        self.index, (self._observations, self.actions) = index, spaces
         self.obs: Any = None
         self.mask: np.ndarray | None = None
         self.reward, self.length, self.over = 0.0, 0, True
@@ -71,6 +72,8 @@ class Ongoing:
         self._bounds = None if counts is None else counts.cumsum() - counts
 
     def begin(self, obs: Any, info: Any) -> None:
+        if self.obs is None:
+            check_observation(self._observations, obs)
         self.obs, self.mask = _finite_copy(obs), self._mask(obs, info, False)
         self.reward, self.length, self.over = 0.0, 0, False
 

@@ -1,22 +1,16 @@
 """The running statistics of Gymnasium's normalising wrappers."""
 
 import copy
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 import torch
-from gymnasium import Env, Wrapper
+from gymnasium import Env
 from gymnasium.wrappers import NormalizeObservation, NormalizeReward
 
+from symtorch.environments import layers
+
 Statistics = list[dict[str, torch.Tensor]]
-
-
-def layers(env: Any) -> Iterator[Any]:
-    """The wrappers of an environment, outermost first."""
-    while isinstance(env, Wrapper):
-        yield env
-        env = env.env
 
 
 def normalisers(env: Any) -> list[Any]:

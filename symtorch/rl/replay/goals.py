@@ -12,7 +12,7 @@ from gymnasium.spaces import Dict
 from gymnasium.vector import VectorEnv
 from gymnasium.wrappers import NormalizeReward
 
-from symtorch.rl.collecting.normalisers import layers
+from symtorch.environments import layers
 from symtorch.rl.tensors import example_batch
 from symtorch.symmetry import Spaces
 

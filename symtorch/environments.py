@@ -1,0 +1,24 @@
+"""Looking into a user's Gymnasium environment."""
+
+import math
+from typing import Any
+
+import numpy as np
+from gymnasium import Space, Wrapper
+
+from symtorch.symmetry.spaces import leaves, split
+
+
+def layers(env: Any) -> list[Any]:
+    """The wrappers from the outside in, and then the bare environment."""
+    return [env, *layers(env.env)] if isinstance(env, Wrapper) else [env]
+
+
+def check_observation(space: Space[Any], obs: Any) -> None:
+    """Refuse one of another size than its space, which NumPy might silently broadcast."""
+    for (name, leaf), part in zip(leaves(space).items(), split(space, obs), strict=True):
+        if np.size(part) != math.prod(leaf.shape):
+            raise ValueError(
+                f"the environment gave {name} of shape {np.shape(part)}, and its "
+                f"observation_space says {leaf.shape}: correct one of the two"
+            )
