@@ -49,7 +49,7 @@ def run(config: Config, folder: RunFolder) -> None:
         raise ValueError(f"seeds times episodes is past the limit of {MAX_EPISODES:,}")
     with progress_bar("trials", count * len(PUBLISHED)) as show:
         for algorithm, space in PUBLISHED:
-            trials = _trials(config, algorithm, space, lambda x: show(count * len(results) + x))
+            trials = trials_of(config, algorithm, space, lambda x: show(count * len(results) + x))
             results[algorithm, space] = trials
             _log(folder.path / f"{algorithm}_space_{space}", trials, config.log_every)
     rows = [_row(*key, trials) for key, trials in results.items()]
@@ -95,7 +95,10 @@ def compare(folders: Sequence[RunFolder], out: Path) -> None:
     print_table(f"In how many of {len(folders)} settings modified SARSA has ... failures", claims)
 
 
-def _trials(config: Config, algorithm: str, space: int, progress: Callable[[int], None]) -> Trials:
+def trials_of(
+    config: Config, algorithm: str, space: int, progress: Callable[[int], None] = lambda done: None
+) -> Trials:
+    """One cell of the tables: a trial for each seed."""
     symmetric = algorithm != "sarsa"
     learner = paper_learner(space, symmetric, config.agent, config.cartpole, config.episode_steps)
     return cartpole_trials(learner, config.seed_list, config.episodes, config.cores, progress)
