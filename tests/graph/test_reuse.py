@@ -63,6 +63,17 @@ def test_a_long_paths_eigenvalues_are_cosines():
     np.testing.assert_allclose(1 - 1 / values, 0.5 * np.cos(np.arange(4) * np.pi / 4999), 1e-12)
 
 
+@pytest.mark.parametrize(("size", "back"), [(250, 0.0), (150, 1 / 3)])
+def test_eigenvalues_that_rounding_decides_are_refused(size, back):
+    """The second is 1 on the one-way path, and real on the other; ARPACK and LAPACK miss both."""
+    edges = grid(1, size)
+    weight = torch.where(edges[0] < edges[1], 1, back)
+    sr = successor_representation(edges, gamma=0.9, edge_weight=weight)
+    assert sr.eigenvectors(1)[0].item() == pytest.approx(10)
+    with pytest.raises(ValueError, match="rounding decides"):
+        sr.eigenvectors(2)
+
+
 def test_eigenoptions_run_to_the_ends_of_a_corridor():
     edges = grid(1, 30)
     _, vectors = successor_representation(edges).eigenvectors(2)

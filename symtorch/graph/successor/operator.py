@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from functools import partial
 from numbers import Integral
 from typing import Any
 
@@ -94,7 +95,8 @@ class SuccessorRepresentation(ABC):
         """The k eigenvalues of largest magnitude, (k,), and their right eigenvectors, (n, k).
 
         The vectors have length 1. Both are complex if one-way edges make any of them so, and
-        neither carries a gradient.
+        neither carries a gradient. Eigenvalues that rounding decides, as where a walk drifts one
+        way for long, are refused.
         """
         if not (isinstance(k, Integral) and 1 <= k <= self.num_nodes):
             raise ValueError(f"k must be an integer from 1 to {self.num_nodes}, not {k}")
@@ -105,11 +107,12 @@ class SuccessorRepresentation(ABC):
         return torch.tensor(values).to(like), torch.tensor(vectors).to(like)
 
     def _eigenpairs(self, k: int) -> tuple[np.ndarray, np.ndarray]:
-        return spectrum.leading(self._times_array, self.num_nodes, k)
+        left, rounding = partial(self._times_array, transposed=True), torch.finfo(self.dtype).eps
+        return spectrum.confirmed(self._times_array, left, self.num_nodes, k, rounding)
 
-    def _times_array(self, x: np.ndarray) -> np.ndarray:
+    def _times_array(self, x: np.ndarray, transposed: bool = False) -> np.ndarray:
         columns = torch.from_numpy(x).to(self.device, self.dtype).contiguous()
-        return self.multiply(columns, transposed=False).double().cpu().numpy()
+        return self.multiply(columns, transposed).double().cpu().numpy()
 
     def __repr__(self) -> str:
         sizes = f"num_nodes={self.num_nodes}, gamma={self.gamma}, numel={self.numel()}"
@@ -129,7 +132,7 @@ class SuccessorRepresentation(ABC):
         return result.to(x.dtype if x.is_floating_point() else self.dtype)
 
     def _one_hot(self, nodes: Nodes) -> Tensor:
-        index = torch.as_tensor(nodes, device=self.device)
+        index = as_numbers(nodes, "nodes").to(self.device)
         in_range = ((index >= 0) & (index < self.num_nodes)).all()
         if index.ndim > 1 or (index.numel() and not (is_integral(index) and in_range)):
             raise ValueError(f"nodes must be an integer, or a list, from 0 to {self.num_nodes - 1}")

@@ -1,9 +1,10 @@
 """The leading eigenvectors of a matrix that is known only by its products."""
 
 from collections.abc import Callable
+from contextlib import suppress
 
 import numpy as np
-from scipy.sparse.linalg import LinearOperator, eigs, eigsh
+from scipy.sparse.linalg import ArpackNoConvergence, LinearOperator, eigs, eigsh
 
 MAX_DENSE = 200  # rows; up to here the whole spectrum is quicker than ARPACK
 TOLERANCE = 1e-12
@@ -44,6 +45,23 @@ def leading(product: Product, size: int, k: int, symmetric: bool = False) -> Pai
     return values, basis @ mixtures
 
 
+def confirmed(right: Product, left: Product, size: int, k: int, rounding: float) -> Pairs:
+    """`leading` for a matrix that need not be symmetric, given its transpose `left` too.
+
+    Where a walk drifts one way, numbers far from any eigenvalue satisfy the equation up to
+    rounding. Those differ between a matrix and its transpose, and true ones do not.
+    """
+    with suppress(ArpackNoConvergence):
+        values, vectors = leading(right, size, k)
+        ours, theirs = (np.sort(np.abs(x))[-k:] for x in (values, leading(left, size, k)[0]))
+        if np.allclose(ours, theirs, rtol=2 * CHECK_TOLERANCE + 1e3 * rounding):
+            return values, vectors
+    raise ValueError(
+        f"rounding decides some of the {k} leading eigenvalues, as it does where a walk drifts one "
+        "way: ask for fewer, or use the undirected graph"
+    )
+
+
 def tidy(values: np.ndarray, vectors: np.ndarray, k: int) -> Pairs:
     """The k largest, real if they can be, each of length 1 with its largest entry positive."""
     order = np.argsort(-np.abs(values), kind="stable")[:k]
@@ -56,8 +74,7 @@ def tidy(values: np.ndarray, vectors: np.ndarray, k: int) -> Pairs:
 
 
 def _dense(matrix: np.ndarray, symmetric: bool) -> Pairs:
-    values, vectors = (np.linalg.eigh if symmetric else np.linalg.eig)(matrix)
-    return values, vectors
+    return np.linalg.eigh(matrix) if symmetric else np.linalg.eig(matrix)
 
 
 def _outside(basis: np.ndarray, x: np.ndarray) -> np.ndarray:
