@@ -74,9 +74,7 @@ def cartpole_trials(
 ) -> Trials:
     """What `learner.restarted(seed).train(episodes=episodes)` gives for each seed, but faster.
 
-    It compiles the same dynamics, projection and update functions that `train` uses. numba notices
-    only a change to a compiled function's own file: after editing the dynamics or `rule.py`, delete
-    `symtorch/tabular/__pycache__`.
+    It compiles the same dynamics, projection and update functions that `train` uses.
 
     Args:
         learner: Built on `gymnasium.make("symtorch/PaperCartPole-v0", ...)`, with its own grid.
@@ -118,6 +116,8 @@ def _compiled_task(learner: TabularLearner) -> tuple[PaperCartPole, int]:
     return env, min(limits)
 
 
+# numba notices only a change to a compiled function's own file: after editing the dynamics or
+# rule.py, delete symtorch/tabular/__pycache__.
 @kernel
 def _trial(
     rule: Rule,

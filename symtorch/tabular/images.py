@@ -39,10 +39,11 @@ def no_images(pairs: int) -> Images:
 
 def orbit_images(orbits: Any, shape: tuple[int, int]) -> Images:
     """From `(states, actions)` orbit ids, in which a negative id is a pair that stands alone."""
-    ids = np.asarray(orbits)
+    ids = np.asarray(getattr(orbits, "pair", orbits))  # or all that `mdp_orbits` gives
     if ids.shape != shape or ids.dtype.kind not in "iu":
         raise SymmetryError(
-            f"orbits must be integers of shape {shape}, not {ids.dtype} of shape {ids.shape}"
+            f"a table's symmetry is a Symmetry, or orbit ids of shape {shape} as mdp_orbits gives, "
+            f"not {ids.dtype} of shape {ids.shape}"
         )
     ids = ids.ravel()
     members = np.argsort(ids, kind="stable")

@@ -12,6 +12,7 @@ import torch
 from gymnasium.spaces import Discrete
 from numba import typeof
 
+from symtorch.masks import legal_actions
 from symtorch.rl.agent import Agent
 from symtorch.rl.collecting.collector import EnvCollector
 from symtorch.rl.collecting.episode import Episode, Ongoing, Step
@@ -62,7 +63,7 @@ class TabularLearner(Agent):
         grid: Grid | None = None,
         seed: int = 0,
     ) -> None:
-        self.settings = settings or TabularSettings()
+        self.settings = TabularSettings.model_validate(settings or {})
         self.states, self.actions = _table_of(env, grid)
         self.shape = (self.states.count, self.actions.count)
         self.symmetry, self.method = symmetry, _checked_method(method, symmetry)
@@ -155,8 +156,12 @@ class TabularLearner(Agent):
         return self.collector.load_state_dict(state["collector"])
 
     def greedy(self, obs: Any, mask: Any = None) -> int:
-        """The first of the best actions for one observation, within a mask `(actions,)`."""
+        """The first of the best actions for one observation, within a mask `(actions,)`.
+
+        The mask is by default the observation's own `action_mask`, if it has one.
+        """
         values = self.q[self.states.index(obs)]
+        mask = legal_actions(obs) if mask is None else mask
         if mask is not None:
             values = np.where(self._checked_mask(mask), values, -np.inf)
         return self._first_action + int(values.argmax())
@@ -195,20 +200,30 @@ class TabularLearner(Agent):
         pair = self.states.index(obs) * self.actions.count + self.actions.index(action)
         following = 0 if next_action is None else self.actions.index(next_action)
         next_state = self.states.index(next_obs)
+        next_mask = legal_actions(next_obs) if next_mask is None else next_mask
         if next_mask is not None:
             self._note_mask(next_state, self._checked_mask(next_mask, may_be_empty=terminated))
         if self._relabelling:
             self._relabel(self._relabelling, obs, action, next_obs)
-        transition = (pair, _finite(reward), next_state, following, bool(terminated))
-        learn(self.rule, self.memory, self.images, *transition)
+        self._learn(pair, _finite(reward), next_state, following, bool(terminated))
         self.memory.steps[0] += 1
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Compiled calls cannot be pickled, and are bound to this table: a copy binds its own."""
+        return {name: x for name, x in vars(self).items() if not isinstance(x, partial)}
+
+    @cached_property
+    def _learn(self) -> Callable[[int, float, int, int, bool], None]:
+        return self._bound(learn, 0, 0.0, 0, 0, False)
 
     @cached_property
     def _learn_and_choose(self) -> Callable[[int, float, int, bool], int]:
+        return self._bound(learn_and_choose, 0, 0.0, 0, False)
+
+    def _bound(self, kernel: Any, *example: Any) -> Callable[..., Any]:
         """Calling the compiled entry point spares numba a look at every array on every step."""
         parts = (self.rule, self.memory, self.images)
-        signature = tuple(map(typeof, (*parts, 0, 0.0, 0, False)))
-        return partial(learn_and_choose.compile(signature), *parts)
+        return partial(kernel.compile(tuple(map(typeof, (*parts, *example)))), *parts)
 
     def _next_seed(self) -> int | None:
         seed, self._was_reset = None if self._was_reset else self.seed, True
@@ -260,7 +275,6 @@ class TabularLearner(Agent):
         pairs = math.prod(self.shape)
         self.env, self.seed, self._was_reset = env, seed, False
         self.collector, self._state, self._action = EnvCollector([env], self._next_seed), 0, 0
-        vars(self).pop("_learn_and_choose", None)
         self.memory = Memory(
             q=np.full(pairs, self.settings.initial_q),
             visits=np.zeros(pairs, np.int64),

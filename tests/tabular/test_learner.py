@@ -1,3 +1,5 @@
+import pickle
+
 import gymnasium
 import numpy as np
 import pytest
@@ -131,3 +133,12 @@ def test_the_mirror_lets_a_grid_balance_gymnasiums_cart_pole():
 def test_misuse_names_its_cause(corridor, misuse, message):
     with pytest.raises(ValueError, match=message):
         misuse(corridor())
+
+
+def test_a_pickled_learner_goes_on_as_the_original_does():
+    learner = TabularLearner(gymnasium.make("CliffWalking-v1"))
+    learner.train(100)
+    learner.update(0, 1, -1, 1, False)
+    twin = pickle.loads(pickle.dumps(learner))
+    assert twin.train(500) == learner.train(500)
+    np.testing.assert_array_equal(twin.q, learner.q)
