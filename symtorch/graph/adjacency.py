@@ -80,21 +80,22 @@ def is_integral(tensor: Tensor) -> bool:
     return not (tensor.is_floating_point() or tensor.is_complex() or tensor.dtype == torch.bool)
 
 
-def checked_num_nodes(edge_index: Tensor, num_nodes: int | None) -> int:
+def checked_num_nodes(edge_index: Tensor, num_nodes: int | None, name: str = "edge_index") -> int:
     """The number of nodes, once ``edge_index`` is known to fit it."""
-    if not isinstance(edge_index, Tensor):
-        raise ValueError(f"edge_index must be a tensor, not a {type(edge_index).__name__}")
-    if edge_index.ndim != 2 or len(edge_index) != 2:
-        raise ValueError(f"edge_index must have shape (2, edges), not {tuple(edge_index.shape)}")
+    if edge_index.ndim != 2 or len(edge_index) != 2 or edge_index.layout != torch.strided:
+        raise ValueError(
+            f"{name} must be dense and have shape (2, edges), not {tuple(edge_index.shape)}: "
+            "transpose a list of pairs, and pass an adjacency matrix as a scipy.sparse.csr_array"
+        )
     if edge_index.numel() and not is_integral(edge_index):
-        raise ValueError(f"edge_index must hold integers, not {edge_index.dtype}")
+        raise ValueError(f"{name} must hold integers, not {edge_index.dtype}")
     lowest, highest = map(int, edge_index.aminmax()) if edge_index.numel() else (0, -1)
     size = highest + 1 if num_nodes is None else num_nodes
     if not isinstance(size, Integral) or not 0 < size <= MAX_NODES:
         raise ValueError(f"num_nodes must be an integer from 1 to {MAX_NODES:,}, not {size}")
     if lowest < 0 or highest >= size:
         stray = lowest if lowest < 0 else highest
-        raise ValueError(f"edge_index holds node {stray}, but nodes run from 0 to {size - 1}")
+        raise ValueError(f"{name} holds node {stray}, but nodes run from 0 to {size - 1}")
     return int(size)
 
 

@@ -10,12 +10,7 @@ import torch
 from scipy.sparse import csr_array, diags_array, issparse
 from torch import Tensor
 
-from symtorch.graph.adjacency import (
-    Ids,
-    adjacency,
-    checked_num_nodes,
-    checked_weights,
-)
+from symtorch.graph.adjacency import Ids, adjacency, checked_num_nodes, checked_weights
 
 GraphLike = Any  # whatever `as_graph` takes
 Numbers = Any  # a tensor, a NumPy array or a list
@@ -129,18 +124,23 @@ def as_graph(
 ) -> Graph:
     """Check an ``edge_index``, a PyG ``Data``, a NetworkX graph or a SciPy sparse matrix.
 
-    The other arguments default to the graph's own attributes of those names. The weights of a
-    NetworkX graph are its edges' ``weight``, and its edges are in the order of
-    ``graph.to_directed().edges``. Its nodes keep their numbers if they are 0 to n - 1, and are
-    otherwise numbered in its own order.
+    A ``FiniteMDP`` stands for its ``transition_graph``. The other arguments default to the graph's
+    own attributes of those names. The weights of a NetworkX graph are its edges' ``weight``, and
+    its edges are in the order of ``graph.to_directed().edges``. Its nodes keep their numbers if
+    they are 0 to n - 1, and are otherwise numbered in its own order.
 
     A sparse matrix's edges are in the order of ``matrix.tocoo()``. As in PyG, an undirected edge is
     listed both ways, a one-way edge is directed, and repeated edges add their weights. A graph may
     have 50 million nodes. Convert it once to spare many calls the checks.
     """
+    if isinstance(num_nodes, float) and num_nodes < 1:
+        raise ValueError(f"num_nodes cannot be {num_nodes}: give a discount by name, as gamma=")
     is_checked = isinstance(graph, Graph) and num_nodes in (None, graph.num_nodes)
     if is_checked and edge_weight is None and terminal is None:
         return graph
+    if hasattr(graph, "transition_graph"):
+        graph, chances = graph.transition_graph()
+        edge_weight = chances if edge_weight is None else edge_weight
     edge_index, own_weight, node_id = _parts(graph)
     if node_id is not None and num_nodes not in (None, len(node_id)):
         raise ValueError(f"the graph has {len(node_id):,} nodes, not {num_nodes:,}")
@@ -149,8 +149,10 @@ def as_graph(
     if weight is not None:
         weight = as_numbers(weight, "edge_weight").to(edge_index.device, torch.float64, copy=True)
         checked_weights(weight, edge_index.shape[1])
-    ends = _mask(getattr(graph, "terminal", None) if terminal is None else terminal, size)
-    return Graph(edge_index, weight, ends.to(edge_index.device), node_id or range(size))
+    if terminal is None:
+        terminal = getattr(graph, "terminal", getattr(edge_index, "terminal", None))
+    ends = _mask(terminal, size).to(edge_index.device)
+    return Graph(edge_index, weight, ends, node_id or range(size))
 
 
 def graph_with_values(
@@ -178,7 +180,10 @@ def graph_with_values(
 def as_numbers(values: Numbers, name: str) -> Tensor:
     """A real tensor. Python's floats stay float64."""
     if not isinstance(values, Tensor):
-        array = np.array(values, order="C")
+        try:
+            array = np.array(values, order="C")
+        except ValueError:  # parts of different shapes
+            array = np.empty(0, object)
         if array.dtype.kind not in "biuf":
             raise ValueError(f"{name} must be an array of real numbers, not {values!r:.60}")
         values = torch.from_numpy(array.astype(np.int64) if array.dtype.kind == "u" else array)
@@ -205,25 +210,23 @@ def _parts(graph: GraphLike) -> tuple[Tensor, Numbers | None, Sequence[Any] | No
         if graph.ndim != 2 or graph.shape[0] != graph.shape[1]:
             raise ValueError(f"a sparse matrix must be square, not of shape {graph.shape}")
         entries = graph.tocoo()
-        return (
-            torch.from_numpy(np.stack(entries.coords)).long(),
-            entries.data,
-            range(graph.shape[0]),
-        )
+        edge_index = torch.from_numpy(np.stack(entries.coords)).long()
+        return edge_index, entries.data, range(graph.shape[0])
     if hasattr(graph, "to_directed"):
         return _networkx_parts(graph)
-    edge_index = getattr(graph, "edge_index", graph)
-    if not isinstance(edge_index, Tensor | np.ndarray):
+    edges = getattr(graph, "edge_index", graph)
+    if not isinstance(edges, Tensor | np.ndarray):
         raise ValueError(
             "a graph must be a tensor edge_index, a PyG Data, a NetworkX graph or a SciPy sparse "
-            f"matrix, not a {type(graph).__name__}"
+            f"matrix, not a {type(graph).__name__}; read_graph reads a file, and "
+            "FiniteMDP.from_env an environment"
         )
     node_id, size = getattr(graph, "node_id", None), getattr(graph, "num_nodes", None)
     if node_id is None or len(node_id) != size:
         node_id = None if size is None else range(size)
     elif isinstance(node_id, Tensor | np.ndarray):
         node_id = node_id.tolist()
-    return as_numbers(edge_index, "edge_index"), getattr(graph, "edge_weight", None), node_id
+    return as_numbers(edges, "edge_index"), getattr(graph, "edge_weight", None), node_id
 
 
 def _networkx_parts(graph: Any) -> tuple[Tensor, Numbers, list[Any]]:

@@ -16,6 +16,7 @@ MATRIX = nx.to_scipy_sparse_array(NETWORK, range(SIZE))
 CALLS = {
     "values": lambda x: graph.successor_representation(x) @ REWARDS,
     "visits": lambda x: REWARDS @ graph.successor_representation(x),
+    "rows": lambda x: graph.successor_representation(x).rows(REWARDS.argsort()[::-1]),
     "paper": lambda x: graph.successor_representation(x, method="paper").greedy_policy(REWARDS),
     "greedy": lambda x: graph.greedy_policy(x, REWARDS[::-1]),
     "optimum": lambda x: graph.policy_iteration(x, REWARDS).values(REWARDS),
@@ -52,6 +53,11 @@ def test_results_carry_the_graphs_own_ids_and_edges_keep_its_order():
     ("call", "cause"),
     [
         (lambda: graph.as_graph(csr_array((2, 3))), "square"),
+        (lambda: graph.as_graph(torch.eye(2).long().to_sparse()), "scipy.sparse"),
+        (lambda: graph.as_graph("roads.csv"), "read_graph"),
+        (lambda: graph.successor_representation(NETWORK, 0.9), "gamma="),
+        (lambda: graph.eigenoptions(NETWORK, (np.ones(1), np.ones((7, 1)))), "vectors must be"),
+        (lambda: graph.FiniteMDP.from_env("Taxi-v4"), "gymnasium.make"),
         (lambda: graph.as_graph(nx.Graph()), "no nodes"),
         (lambda: graph.as_graph(NETWORK, 9), "has 7 nodes, not 9"),
         (lambda: graph.as_graph(np.eye(3)), r"shape \(2, edges\)"),

@@ -1,3 +1,5 @@
+import copy
+import io
 import itertools
 import math
 
@@ -8,6 +10,7 @@ import pytest
 import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from torch_geometric.data import Data
 
 from symtorch.envs.graph_mdp import GraphMDP
 from symtorch.graph import FiniteMDP, mdp_orbits, successor_representation
@@ -54,6 +57,94 @@ def test_a_walk_on_the_transition_graph_ends_where_an_episode_does():
     start = successor_representation(edge_index, 16, 0.95, weight).columns(15)[0] / 0.95
     assert start == pytest.approx(0.00777, abs=1e-5)
     assert start == pytest.approx(mdp.policy_values(0.95)[0])
+
+
+def saved_and_loaded(tensor):
+    torch.save(tensor, file := io.BytesIO())
+    return torch.load(io.BytesIO(file.getvalue()), weights_only=True)
+
+
+@pytest.mark.parametrize(
+    "copied",
+    [
+        torch.clone,
+        copy.deepcopy,
+        saved_and_loaded,
+        lambda edges: edges.to("cpu", torch.int32).long().detach(),
+        lambda edges: Data(edge_index=edges, num_nodes=16).clone(),
+    ],
+)
+def test_a_copy_of_the_transition_graph_ends_where_it_does(copied):
+    mdp = FiniteMDP.from_env(gymnasium.make("FrozenLake-v1"))
+    edge_index, weight = mdp.transition_graph()
+    for form in (copied(edge_index), mdp):
+        start = successor_representation(form, None, 0.95, weight).columns(15)[0] / 0.95
+        assert start == pytest.approx(mdp.policy_values(0.95)[0])
+    assert type(edge_index + 1) is torch.Tensor
+
+
+def test_sampling_and_a_table_keep_to_a_mask_in_the_observation():
+    star = GraphMDP(nx.star_graph(3), rewards=[-1, -1, -1, -1])
+    space = gymnasium.spaces.Dict(
+        node=star.observation_space, action_mask=gymnasium.spaces.MultiBinary(3)
+    )
+
+    class MaskShown(gymnasium.Wrapper):
+        observation_space = space
+
+        def reset(self, **how):
+            node, info = star.reset(**how)
+            return {"node": node, **info}, {}
+
+        def step(self, action):
+            node, *outcome, info = star.step(action)
+            return {"node": node, **info}, *outcome, {}
+
+    assert FiniteMDP.from_samples(MaskShown(star), 200).allowed.sum() == 6
+    learner = TabularLearner(MaskShown(star), {"lr": 1, "gamma": 0.5})
+    hub, leaf = {"node": 0, "action_mask": [1, 1, 1]}, {"node": 1, "action_mask": [1, 0, 0]}
+    learner.update(leaf, 0, -1, hub, False)
+    learner.update(hub, 0, -1, leaf, False)
+    assert (learner.greedy(leaf), learner.q[learner.states.index(hub), 0]) == (0, -1.5)
+
+
+def test_an_idle_state_ends_an_undiscounted_episode():
+    table = [
+        [[(1, 0, -1, False)], [(0.5, 1, -2, False), (0.5, 0, -2, False)]],
+        [[(1, 1, 0, False)]],
+    ]
+    mdp = FiniteMDP.from_table(table)
+    assert mdp.optimal_policy(1).tolist() == [1, 0]
+    assert mdp.policy_values(1, [1, 0]) == pytest.approx([-4, 0])
+
+
+STEP = st.tuples(st.integers(0, 5), st.sampled_from([0, 0, -1, -2.5]), st.booleans())
+ACTIONS = st.lists(st.lists(STEP, min_size=1, max_size=3), max_size=2)
+
+
+@settings(derandomize=True, deadline=None, max_examples=60)
+@given(st.lists(ACTIONS, min_size=6, max_size=6), st.sampled_from([0.5, 0.95, 1]))
+def test_the_optimal_policy_is_optimal_where_cycles_pay_nothing(drawn, gamma):
+    """The last action gives up. A policy that never ended would be refused at gamma = 1."""
+    table = [
+        [[(1 / len(each), to, paid + 3 * end, end) for to, paid, end in each] for each in actions]
+        + [[(1, 0, 0, True)]]
+        for actions in drawn
+    ]
+    mdp = FiniteMDP.from_table(table)
+    values = mdp.policy_values(gamma, mdp.optimal_policy(gamma))
+    assert (values[:, None] >= mdp_backup(mdp, gamma, values) - 1e-9).all()
+
+
+def mdp_backup(mdp, gamma, values):
+    onward = gamma * values[mdp.outcomes["next_state"]] * ~mdp.outcomes["terminated"]
+    return np.where(mdp.allowed, mdp.mean_by_pair(mdp.outcomes["reward"] + onward), -np.inf)
+
+
+@pytest.mark.parametrize("step", [(0, 0, 1, 0.5, False), (0, 0, 0.5, 1, False, False), "abcde"])
+def test_a_recorded_step_in_another_order_is_refused(step):
+    with pytest.raises(ValueError, match="state, action, reward, next_state"):
+        FiniteMDP.from_transitions([step])
 
 
 def test_an_end_at_a_state_where_play_can_go_on_leads_to_a_further_node():
@@ -160,6 +251,6 @@ def test_a_learner_takes_the_orbits_of_a_group_too_large_to_list(method):
     mdp = FiniteMDP.from_env(env)
     found = mdp_orbits(mdp)
     assert found.log10_order == pytest.approx(math.log10(math.factorial(99)))
-    learner = TabularLearner(env, TabularSettings(lr=1, gamma=0.3), found.pair, method=method)
+    learner = TabularLearner(env, TabularSettings(lr=1, gamma=0.3), found, method=method)
     learner.train(4000)
     np.testing.assert_allclose(learner.q[mdp.allowed], mdp.optimal_q(0.3)[mdp.allowed], atol=1e-6)

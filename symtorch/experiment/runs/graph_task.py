@@ -2,6 +2,7 @@
 
 from contextlib import closing
 from functools import cached_property, partial
+from pathlib import Path
 from typing import Annotated, Any
 
 import networkx as nx
@@ -43,13 +44,16 @@ class GraphConfig(ExperimentConfig):
 
     @cached_property
     def _fixed_graph(self) -> Graph:
-        if self.env is None:
-            return as_graph(read_graph_file(self.graph, self.directed))
-        with closing(make_env(self.env, **self.env_kwargs)) as env:
-            steps = self.env_steps
-            mdp = FiniteMDP.from_samples(env, steps) if steps else FiniteMDP.from_env(env)
-        edge_index, edge_weight = mdp.transition_graph()
-        return as_graph(edge_index, edge_weight=edge_weight)
+        if self.env is not None:
+            with closing(make_env(self.env, **self.env_kwargs)) as env:
+                if self.env_steps:
+                    return as_graph(FiniteMDP.from_samples(env, self.env_steps))
+                return as_graph(FiniteMDP.from_env(env))
+        if not Path(self.graph).exists():
+            raise ValueError(
+                f"graph={self.graph} is no file, and no generator: {' or '.join(GENERATORS)}"
+            )
+        return as_graph(read_graph_file(self.graph, self.directed))
 
 
 def draw_graph(generator: str, seed: int, nodes: int) -> Tensor:
@@ -58,7 +62,7 @@ def draw_graph(generator: str, seed: int, nodes: int) -> Tensor:
 
 
 def edge_index_of(graph: nx.Graph) -> Tensor:
-    return torch.tensor(list(graph.to_directed().edges)).T
+    return as_graph(graph).edge_index
 
 
 def normal_rewards(seed: int, nodes: int, count: int) -> Tensor:

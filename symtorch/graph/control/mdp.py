@@ -1,9 +1,8 @@
 """A finite Markov decision process as a table, and the graph of its transitions."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from operator import index
 from typing import Any, Self
 
 import gymnasium
@@ -11,18 +10,18 @@ import numpy as np
 import torch
 from gymnasium import spaces
 from scipy.sparse import csr_array
-from scipy.sparse.csgraph import dijkstra
 from torch import Tensor
 
 from symtorch.graph.adjacency import sparse
 from symtorch.graph.control import stochastic
+from symtorch.graph.control.ending_edges import ending_at
+from symtorch.graph.control.outcomes import checked_shape, recorded, sampled, tabled
+from symtorch.graph.inputs import as_numbers
+from symtorch.graph.structure.hashing import distinct
+from symtorch.graph.successor.walk import can_reach
 from symtorch.symmetry.catalogue.wrappers import without_transparent_wrappers
 
 MAX_SWEEPS = 100_000
-MAX_PAIRS = 2**26
-OUTCOME = np.dtype(
-    [("state", int), ("action", int), ("next_state", int), ("reward", float), ("terminated", bool)]
-)
 
 
 @dataclass(frozen=True)
@@ -45,13 +44,12 @@ class FiniteMDP:
     @classmethod
     def from_table(cls, table: Any) -> Self:
         """From ``table[state][action] = [(probability, next_state, reward, terminated), ...]``."""
-        rows, chances = _rows_of(table, 0, 0)
-        return cls._merged(rows, chances)
+        return cls._merged(*tabled(table, 0, 0))
 
     @classmethod
     def from_env(cls, env: gymnasium.Env[Any, Any]) -> Self:
         """From an environment's table ``P``, which Gymnasium's toy-text tasks have."""
-        env = without_transparent_wrappers(env)
+        env = without_transparent_wrappers(_checked(env))
         if isinstance(env, gymnasium.Wrapper):
             raise ValueError(
                 f"the wrapper {type(env).__name__} may change the task's table P: pass "
@@ -67,14 +65,14 @@ class FiniteMDP:
                 f"{type(env).__name__} has no transition table P over Discrete spaces: sample one "
                 "with FiniteMDP.from_samples, or `env_steps` in a graph experiment"
             )
-        rows, chances = _rows_of(env.P, int(states.start), int(actions.start))
+        rows, chances = tabled(env.P, int(states.start), int(actions.start))
         shown = range(states.start, states.start + states.n)
         return cls._merged(rows, chances, (int(states.n), int(actions.n)), shown)
 
     @classmethod
     def from_transitions(cls, transitions: Iterable[tuple[int, int, float, int, bool]]) -> Self:
         """From observed ``(state, action, reward, next_state, terminated)``, by their counts."""
-        return cls._merged([(s, a, t, r, ended) for s, a, r, t, ended in transitions], None)
+        return cls._merged(recorded(transitions), None)
 
     @classmethod
     def from_samples(cls, env: gymnasium.Env[Any, Any], steps: int, seed: int = 0) -> Self:
@@ -82,33 +80,22 @@ class FiniteMDP:
 
         Discrete observations keep their order, and others are numbered as they first appear.
         """
-        actions, generator = env.action_space, np.random.default_rng(seed)
+        actions = _checked(env).action_space
         if not isinstance(actions, spaces.Discrete):
             raise ValueError(f"a finite MDP needs Discrete actions, not {actions}")
-        numbering, rows, every = _Numbering(env.observation_space), [], np.ones(actions.n)
-        obs, info = env.reset(seed=seed)
-        state = numbering(obs)
-        for draw in generator.random(steps):
-            allowed = np.flatnonzero(info.get("action_mask", every))
-            action = allowed[int(draw * len(allowed))]
-            obs, reward, terminated, truncated, info = env.step(actions.start + action)
-            rows.append((state, action, state := numbering(obs), reward, terminated))
-            if terminated or truncated:
-                obs, info = env.reset()
-                state = numbering(obs)
-        return cls._merged(rows, None, (len(numbering.seen), int(actions.n)), numbering.seen)
+        rows, seen = sampled(env, actions, steps, seed)
+        return cls._merged(rows, None, (len(seen), int(actions.n)), seen)
 
     @classmethod
     def _merged(
         cls,
-        rows: list[tuple[Any, ...]],
+        listed: np.ndarray,
         chances: np.ndarray | None,
         shape: tuple[int, int] | None = None,
         observations: Sequence[Any] | None = None,
     ) -> Self:
-        listed = np.array(rows, OUTCOME)
-        shape = _checked_shape(listed, shape)
-        outcomes, same = np.unique(listed, return_inverse=True)
+        shape = checked_shape(listed, shape)
+        outcomes, same = distinct(listed)
         weight = np.bincount(same, chances).astype(float)
         pair = outcomes["state"] * shape[1] + outcomes["action"]
         total = np.bincount(pair, weight)[pair]
@@ -132,17 +119,18 @@ class FiniteMDP:
         return self.mean_by_pair(1.0) > 0
 
     @property
+    def idle(self) -> np.ndarray:
+        """(states,) whether nothing can happen in a state: every action stays, for no reward."""
+        state, target, reward = (self.outcomes[x] for x in ("state", "next_state", "reward"))
+        return ~self._among(state[(target != state) | (reward != 0)])
+
+    @property
     def terminal(self) -> np.ndarray:
         """(states,) whether every arrival at a state ends the episode."""
         state, target, ended = (self.outcomes[x] for x in ("state", "next_state", "terminated"))
-
-        def anywhere(states: np.ndarray) -> np.ndarray:
-            return np.bincount(states, minlength=self.shape[0]) > 0
-
         # A state that only episodes' starts lead to is none, if anything can happen there.
-        eventful = anywhere(state[(target != state) | (self.outcomes["reward"] != 0)])
-        entered = anywhere(target[target != state]) | (anywhere(target) & ~eventful)
-        return entered & ~anywhere(target[~ended])
+        entered = self._among(target[target != state]) | (self._among(target) & self.idle)
+        return entered & ~self._among(target[~ended])
 
     def transition_graph(self) -> tuple[Tensor, Tensor]:
         """``edge_index`` (2, edges) and ``edge_weight`` (edges,), whose nodes are the states.
@@ -151,9 +139,9 @@ class FiniteMDP:
         is the policy that takes each allowed action equally often. If an episode can end at a
         state that is not ``terminal``, those moves lead to one further node, which is.
 
-        Like a PyG ``Data``, ``edge_index`` has the attributes ``num_nodes`` and ``terminal``, so
-        a walk on it ends where an episode does. A copy of the tensor has neither: pass
-        ``terminal=edge_index.terminal`` with it.
+        Every graph call takes the MDP itself for this graph. Here ``edge_index`` carries
+        ``num_nodes`` and ``terminal``, as its copies do on any device. Whatever else is made from
+        it needs ``terminal=edge_index.terminal``.
         """
         terminal, target = self.terminal, self.outcomes["next_state"]
         if (ends_elsewhere := self.outcomes["terminated"] & ~terminal[target]).any():
@@ -161,16 +149,12 @@ class FiniteMDP:
             terminal = np.append(terminal, True)
         edges = sparse(self.probability, self.outcomes["state"], target, len(terminal)).tocoo()
         edge_index = torch.from_numpy(np.stack(edges.coords)).long()
-        vars(edge_index).update(num_nodes=len(terminal), terminal=torch.from_numpy(terminal))
-        return edge_index, torch.from_numpy(edges.data)
+        return ending_at(edge_index, torch.from_numpy(terminal)), torch.from_numpy(edges.data)
 
     def reachable(self, starts: Sequence[int]) -> np.ndarray:
         """(states,) whether an episode from one of ``starts`` can have to act there."""
         goes_on = self.outcomes[~self.outcomes["terminated"]]
-        moves = sparse(
-            np.ones(len(goes_on)), goes_on["state"], goes_on["next_state"], self.shape[0]
-        )
-        return np.isfinite(dijkstra(moves, indices=np.unique(starts), min_only=True))
+        return can_reach(goes_on["next_state"], goes_on["state"], self._among(starts))
 
     def optimal_q(self, gamma: float) -> np.ndarray:
         """Q* by value iteration: (states, actions), and -inf where an action is not allowed."""
@@ -209,75 +193,28 @@ class FiniteMDP:
         total = np.bincount(self.pair, self.probability * values, self.shape[0] * self.shape[1])
         return total.reshape(self.shape)
 
+    def _among(self, states: Sequence[int] | np.ndarray) -> np.ndarray:
+        mask = np.zeros(self.shape[0], bool)
+        mask[np.asarray(states, int)] = True
+        return mask
+
     def _chances(self, policy: Any) -> np.ndarray:
         allowed = self.allowed
         if policy is None:
             return allowed.astype(float)
-        given = np.asarray(policy)
+        given = as_numbers(policy, "a policy").numpy(force=True)
         if given.shape == self.shape[:1]:
             given = given[:, None] == np.arange(self.shape[1])
         if given.shape != self.shape:
             raise ValueError(f"a policy must have shape {self.shape[:1]} or {self.shape}")
         chances = given * allowed.astype(float)
-        for state in np.flatnonzero(allowed.any(1) & ~(np.abs(chances.sum(1) - 1) < 1e-4))[:1]:
-            raise ValueError(f"in state {state} the policy does not always take an allowed action")
+        is_valid = (np.abs(chances.sum(1) - 1) < 1e-4) & (chances.min(1) >= 0)
+        for state in np.flatnonzero(allowed.any(1) & ~is_valid)[:1]:
+            raise ValueError(f"in state {state} the policy is no choice among the allowed actions")
         return chances
 
 
-class _Numbering:
-    """Gives equal observations one number."""
-
-    def __init__(self, space: gymnasium.Space[Any]) -> None:
-        self.space, self._numbers = space, dict[bytes, int]()
-        self.seen: Any = []
-        if isinstance(space, spaces.Discrete):
-            self.seen = range(space.start, space.start + space.n)
-
-    def __call__(self, obs: Any) -> int:
-        if isinstance(self.seen, range):
-            return int(obs) - self.seen.start
-        flat: Any = spaces.flatten(self.space, obs)
-        number = self._numbers.setdefault((flat + 0).tobytes(), len(self.seen))  # -0.0 + 0 is 0.0
-        if number == len(self.seen):
-            self.seen.append(spaces.unflatten(self.space, flat))
-        return number
-
-
-def _rows_of(table: Any, first_state: int, first_action: int) -> tuple[list[Any], np.ndarray]:
-    rows, chances = [], []
-    try:
-        for state, by_action in _items(table, first_state):
-            for action, outcomes in _items(by_action, first_action):
-                for chance, next_state, reward, terminated in outcomes:
-                    target = index(next_state) - first_state
-                    rows.append((state, action, target, float(reward), terminated))
-                    chances.append(float(chance))
-    except (TypeError, ValueError):
-        raise ValueError(
-            "a table holds P[state][action] = [(probability, next_state, reward, terminated), ...]"
-            ", with whole numbers for states and actions"
-        ) from None
-    if not all(0 <= chance <= 1 + 1e-6 for chance in chances):
-        raise ValueError("the table holds a probability that is not from 0 to 1")
-    return rows, np.array(chances)
-
-
-def _items(entries: Any, first: int) -> Iterable[tuple[int, Any]]:
-    if isinstance(entries, Mapping):
-        return ((key - first, value) for key, value in entries.items())
-    return enumerate(entries)
-
-
-def _checked_shape(outcomes: np.ndarray, shape: tuple[int, int] | None) -> tuple[int, int]:
-    if not len(outcomes):
-        raise ValueError("there are no transitions")
-    if not np.isfinite(outcomes["reward"]).all():
-        raise ValueError("rewards must be finite")
-    states, actions = np.append(outcomes["state"], outcomes["next_state"]), outcomes["action"]
-    shape = shape or (int(states.max()) + 1, int(actions.max()) + 1)
-    for name, ids, count in (("state", states, shape[0]), ("action", actions, shape[1])):
-        if (stray := ids[(ids < 0) | (ids >= count)]).size:
-            raise ValueError(f"{name}s run from 0 to {count - 1}, and there is a {stray[0]}")
-    if shape[0] * shape[1] > MAX_PAIRS:
-        raise ValueError(f"a table of shape {shape} is past the limit of {MAX_PAIRS:,} pairs")
-    return shape
+def _checked(env: Any) -> gymnasium.Env[Any, Any]:
+    if not isinstance(env, gymnasium.Env):
+        raise ValueError(f"expected one environment, such as gymnasium.make(id), not {env!r}")
+    return env

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from symtorch.graph.control.mdp import FiniteMDP
 from symtorch.graph.structure.decomposition import decompose
-from symtorch.graph.structure.hashing import classes
+from symtorch.graph.structure.hashing import classes, distinct
 
 # FrozenLake slips with the chances 1/3 and (1 - 1/3) / 2, which differ in their last bit.
 SIGNIFICANT_BITS = 40
@@ -35,11 +35,13 @@ def mdp_orbits(mdp: FiniteMDP) -> MDPOrbits:
     Probabilities, rewards and termination all count, so Q* is constant on each orbit of pairs. The
     group is never listed. Numbers that agree to 12 digits are equal.
     """
+    if not isinstance(mdp, FiniteMDP):
+        raise ValueError(f"expected a FiniteMDP, such as FiniteMDP.from_env(env), not {mdp!r:.60}")
     states, actions = mdp.shape
     pairs, pair_of_row = np.unique(mdp.pair, return_inverse=True)
     results = mdp.outcomes[["next_state", "reward", "terminated"]].copy()
     results["reward"] = _rounded(results["reward"])
-    results, result_of_row = np.unique(results, return_inverse=True)
+    results, result_of_row = distinct(results)
 
     # Three layers of nodes, with edges from a state to its pairs, to their results, to a state.
     first_result = states + len(pairs)

@@ -55,6 +55,15 @@ def classes(keys: NDArray) -> Ids:
     return np.unique(keys, return_inverse=True)[1]
 
 
+def distinct(records: NDArray) -> tuple[NDArray, Ids]:
+    """``np.unique`` with its inverse, which by itself is ten times slower on records."""
+    order = np.lexsort([records[name] for name in reversed(records.dtype.names or ())])
+    records, inverse = records[order], np.empty_like(order)
+    is_new = np.append(True, records[1:] != records[:-1])
+    inverse[order] = is_new.cumsum() - 1
+    return records[is_new], inverse
+
+
 def grouped(ids: Ids) -> Ids:
     """A stable argsort of 32-bit ids, by one plain sort, which is several times faster."""
     return np.sort(ids.astype(np.int64) << 32 | np.arange(len(ids))) & 0xFFFFFFFF

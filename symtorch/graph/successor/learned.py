@@ -4,7 +4,7 @@ from typing import Literal, NamedTuple, get_args
 
 import numpy as np
 import torch
-from scipy.sparse import csr_array
+from scipy.sparse import csr_array, eye_array
 from torch import Tensor
 
 from symtorch.graph.adjacency import (
@@ -109,7 +109,8 @@ class LearnedSR(SuccessorRepresentation):
             found = decompose(graph)
             self._orbit, motif = found.orbit.cpu().numpy(), found.motif.cpu().numpy()
             block = classes(np.where(motif < 0, -1 - block, motif))
-        self._sum_by_orbit = csr_array((np.ones(size), (self._orbit, np.arange(size))))
+        share = 1 / np.bincount(self._orbit)[self._orbit]
+        self._mean_by_orbit = csr_array((share, (self._orbit, np.arange(size))))
         self._quotient = _table(np.zeros(self._orbit.max() + 1, int), None)
         self._local = _table(block, weights)
         self._copies = BranchCopies(weights, self._orbit) if sharing == "branches" else None
@@ -117,7 +118,7 @@ class LearnedSR(SuccessorRepresentation):
     def update(self, transitions: Numbers) -> None:
         """Learn from the walk's steps, in order: (2, steps), with sources over targets."""
         transitions = as_numbers(transitions, "transitions")
-        checked_num_nodes(transitions, self.num_nodes)
+        checked_num_nodes(transitions, self.num_nodes, "transitions")
         steps = transitions.cpu().numpy().astype(np.int64)
         if not steps.size:
             return
@@ -134,16 +135,28 @@ class LearnedSR(SuccessorRepresentation):
 
     def multiply(self, x: Tensor, transposed: bool) -> Tensor:
         """The class's formula."""
-        orbit, total, size = self._orbit, self._sum_by_orbit, np.bincount(self._orbit)[:, None]
-        quotient, local = self._quotient.weight.reshape(len(size), -1), self._local.matrix()
-        columns = x.cpu().numpy()
-        if transposed:
-            inside = local.T @ columns
-            result = inside + ((quotient.T @ (total @ columns) - total @ inside) / size)[orbit]
-        else:
-            mean = total @ columns / size
-            result = (quotient @ mean)[orbit] + local @ (columns - mean[orbit])
-        return torch.from_numpy(result).to(self.device)
+        product = self._visits if transposed else self._values
+        return torch.from_numpy(product(x.cpu().numpy())).to(self.device)
+
+    def to_dense(self) -> Tensor:
+        """The whole (n, n) matrix. Refused past 4 GiB, which is 23,170 nodes."""
+        self._check_size(*self.shape)
+        # With a dense identity the product would be cubic.
+        dense = self._values(eye_array(self.num_nodes, format="csr"))
+        return torch.from_numpy(dense).to(self.device)
+
+    def _values(self, rewards: np.ndarray | csr_array) -> np.ndarray:
+        mean, orbit = self._mean_by_orbit @ rewards, self._orbit
+        return (self._between_orbits @ mean)[orbit] + self._local.matrix() @ (rewards - mean[orbit])
+
+    def _visits(self, starts: np.ndarray) -> np.ndarray:
+        inside, total = self._local.matrix().T @ starts, self._mean_by_orbit.sign()
+        between = self._between_orbits.T @ (total @ starts) - total @ inside
+        return inside + self._mean_by_orbit.T @ between
+
+    @property
+    def _between_orbits(self) -> np.ndarray:
+        return self._quotient.weight.reshape(len(self._quotient.block), -1)
 
 
 def sample_walk(
