@@ -47,25 +47,20 @@ def run(config: Config, folder: RunFolder) -> None:
 
 def _mean_returns(config: Config, seed: int, path: Path) -> dict[str, float]:
     graph, gamma = config.graph_for(seed), config.gamma
-    two_level, walk = (
-        TwoLevelSR(collapse_motifs(graph), gamma),
-        successor_representation(graph, gamma=gamma),
-    )
+    two_level = TwoLevelSR(collapse_motifs(graph), gamma)
+    walk = successor_representation(graph, gamma=gamma)
     tasks, rows = _rewards(config, graph, seed), []
     with Board(path) as board:
         for task, rewards in enumerate(tasks.T):
             optimal, course = _improve(graph, rewards, gamma)
-            flat = Plan(graph, greedy_policy(graph, walk @ rewards), gamma)
             if not task:
-                # One factorisation values the first reward's optimal policy under every reward.
-                kept = optimal.values(tasks).mean(0).tolist()
+                first_optimal = optimal  # one factorisation values it under every reward
                 for number, mean in enumerate(course):
                     board.log(number, {"policy_iteration/return": mean})
             options = Plan(graph, OptionsAgent(two_level, rewards).policy, gamma)
-            returns = [
-                *(float(x.values(rewards).mean()) for x in (options, flat, optimal)),
-                kept[task],
-            ]
+            flat = Plan(graph, greedy_policy(graph, walk @ rewards), gamma)
+            plans = options, flat, optimal, first_optimal
+            returns = [float(plan.values(rewards).mean()) for plan in plans]
             rows.append([*returns, len(course)])
             board.log(task, {f"return/{x}": y for x, y in zip(POLICIES, returns, strict=True)})
     return dict(zip((*POLICIES, "iterations"), np.mean(rows, 0).tolist(), strict=True))

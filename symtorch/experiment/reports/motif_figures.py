@@ -12,22 +12,17 @@ from torch import Tensor
 from symtorch.experiment.reports.output import figure
 from symtorch.graph import Decomposition, collapse_motifs, successor_representation
 from symtorch.graph.adjacency import adjacency, subgraph
+from symtorch.graph.structure.hashing import first_members
 from symtorch.graph.structure.search import to_igraph
 from symtorch.graph.successor.two_level import TwoLevelSR
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-KIND_COLOURS = [
-    "#7b3294",
-    "#1b9e77",
-    "#e6721a",
-    "#2c7fb8",
-    "#d7305f",
-    "#b59a00",
-    "#17becf",
-    "#8c564b",
-]
+KIND_COLOURS = (
+    *("#7b3294", "#1b9e77", "#e6721a", "#2c7fb8"),
+    *("#d7305f", "#b59a00", "#17becf", "#8c564b"),
+)
 RARE_COLOUR, CORE_COLOUR = "#222222", "#b4b4b4"
 MAX_LAID_OUT = 10_000  # nodes; a force layout of more takes long and shows little
 MAX_PLOTTED = 250_000  # nodes of a map, which needs no layout
@@ -68,9 +63,7 @@ def draw_hierarchy(path: Path, edge_index: Tensor, gamma: float) -> None:
     colours, kinds = _colours(symmetry), _commonest_kinds(symmetry)
     pos = _layout(collapsed.original)
     reduced = adjacency(collapsed.edge_index, collapsed.num_nodes)
-    reduced_colours = colours[
-        [int(collapsed.members(node)[0]) for node in range(collapsed.num_nodes)]
-    ]
+    reduced_colours = colours[first_members(collapsed.node_map.numpy())]
     with figure(path, 5.6 + 1.7 * len(kinds), 5.2) as drawing:
         top, bottom = drawing.subplots(2, 2 + len(kinds), width_ratios=[5, 5] + [3] * len(kinds))
         _draw_graph(top[0], collapsed.original, colours, pos)

@@ -175,11 +175,8 @@ def _improve(policy: _Policy, arriving: Rows, discount: Floats, peaks: Ids) -> N
     following, paid, value = policy
     is_reached, turns = np.zeros(len(value), np.bool_), np.zeros(len(value), np.int8)
     # Offers that come in falling order, as all do where every step costs the same, skip the heap.
-    heap, line, line_value = (
-        [(0.0, np.int64(0))][:0],
-        np.empty_like(following),
-        np.empty_like(value),
-    )
+    line, line_value = np.empty_like(following), np.empty_like(value)
+    heap = [(0.0, np.int64(0))][:0]  # empty, with a type for numba
     head = tail = waiting = 0
     while True:
         while waiting < len(peaks) and is_reached[peaks[waiting]]:

@@ -50,10 +50,8 @@ class CollapsedGraph:
     @property
     def storage(self) -> float:
         """The paper's measure, as a fraction of n^2: m^2, and (size + 1)^2 for each motif."""
-        size = self.size
-        return (self.num_nodes**2 + int((size[size > 1] + 1).square().sum())) / len(
-            self.node_map
-        ) ** 2
+        local = int((self.size[self.size > 1] + 1).square().sum())
+        return (self.num_nodes**2 + local) / self.graph.num_nodes**2
 
     def members(self, node: int) -> Tensor:
         """The original nodes of a reduced node, in an order that matches between copies."""

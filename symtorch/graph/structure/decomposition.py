@@ -10,13 +10,7 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 from torch import Tensor
 
-from symtorch.graph.adjacency import (
-    Ids,
-    as_tensor,
-    sources,
-    subgraph,
-    with_values,
-)
+from symtorch.graph.adjacency import Ids, as_tensor, sources, subgraph, with_values
 from symtorch.graph.inputs import GraphLike, Numbers, as_graph, as_numbers
 from symtorch.graph.structure.blocks import orbits_by_blocks
 from symtorch.graph.structure.components import line_up, motifs, positions

@@ -31,18 +31,14 @@ class TwoLevelSR(SuccessorRepresentation):
         """Build both levels from the result of ``collapse_motifs``."""
         check_plain_discount(whole := walk_on(collapsed.graph, gamma), "the paper's method")
         super().__init__(whole, dtype)
-        self.collapsed, self.reduced = (
-            collapsed,
-            ExactSR(walk_on(as_graph(collapsed), gamma), dtype),
-        )
+        self.collapsed = collapsed
+        self.reduced = ExactSR(walk_on(as_graph(collapsed), gamma), dtype)
         self._in_motif = (collapsed.size > 1)[collapsed.node_map]
         node_map, in_motif = collapsed.node_map.cpu().numpy(), self._in_motif.cpu().numpy()
         walk = random_walk(collapsed.original)
         source, target = sources(walk), walk.indices
-        step, stays = (
-            self.gamma * walk.data * in_motif[source],
-            node_map[source] == node_map[target],
-        )
+        step = self.gamma * walk.data * in_motif[source]
+        stays = node_map[source] == node_map[target]
         leak = 1.0 - np.bincount(source, step * stays, self.num_nodes)
         self._local = Solver(System.of(source, target, step * stays, leak), dtype)
         exits = np.flatnonzero(step * ~stays)

@@ -91,7 +91,8 @@ def _eliminate_insides(
     for table in tables:
         count = int((~is_port[table[0]]).sum())
         prototype = prototypes.part(np.arange(begin, begin := begin + table.shape[1]))
-        factor, between = eliminate(own := _inside(prototype, count), minimum_degree(own, count))
+        inside = _inside(prototype, count)
+        factor, between = eliminate(inside, minimum_degree(inside, count))
         factors.append(replace(factor, nodes=system.nodes[table[:, factor.nodes[0]]].copy()))
         ports, stays[table[:, :count]] = table[:, count:], False
         leak[ports] += between.leak

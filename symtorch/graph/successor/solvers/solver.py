@@ -75,9 +75,8 @@ class Solver:
         compact = np.zeros((len(reached) + 1, x.shape[1]))
         compact[place[x.row], x.col] = x.data
         for factor in self._factors:
-            replace(factor, nodes=place[factor.nodes]).forward_(
-                torch.from_numpy(compact), transposed
-            )
+            renumbered = replace(factor, nodes=place[factor.nodes])
+            renumbered.forward_(torch.from_numpy(compact), transposed)
         row, column = compact[:-1].nonzero()
         return coo_array((compact[row, column], (reached[row], column)), x.shape)
 
