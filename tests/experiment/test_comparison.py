@@ -76,6 +76,7 @@ def finished_run(path, method, steps, *settings, threshold=475, **results):
     [
         ([800, 900, 800, None, 700, 800], [200] * 6, "solves in 4.0x fewer steps"),
         ([None] * 6, [200] * 6, "at least 5.0x"),
+        ([None] * 6, [200] * 6, " >5.0 [5.0, inf]"),
         ([300, 500, 400, 600, 200], [400, 300, 500, 200, 500], "steps to solve is within noise"),
         ([200] * 6, [None] * 6, "needs more steps"),
         ([800], [200], "too few seeds"),
@@ -119,7 +120,25 @@ def test_runs_with_no_threshold_or_no_return_are_compared_by_what_they_have(tmp_
     assert main(["compare", plain, symmetric, f"--out={tmp_path}"]) == 0
     shown = capsys.readouterr().out
     assert "the mean return differs by +3; too few seeds have a final return" in shown
+    assert "train with eval.threshold" in shown
     assert "nan" not in shown + (tmp_path / "comparison.csv").read_text()
+
+
+def test_one_seed_gets_no_interval(tmp_path, capsys):
+    plain = finished_run(tmp_path / "a", "none", [800])
+    symmetric = finished_run(tmp_path / "b", "orbit", [200])
+    assert main(["compare", plain, symmetric, f"--out={tmp_path}"]) == 0
+    rows = [line.split() for line in capsys.readouterr().out.splitlines()]
+    assert ["orbit", "1/1", "200", "4.0", "9", "9", "1"] in rows
+
+
+def test_a_run_with_no_baseline_is_told_why(tmp_path, capsys):
+    plain = finished_run(tmp_path / "a", "none", [800], "eval.max_steps=50")
+    symmetric = finished_run(tmp_path / "b", "orbit", [200])
+    assert main(["compare", symmetric, f"--out={tmp_path}"]) == 0
+    assert "a run of CartPole-v1 that has method=none" in capsys.readouterr().out
+    assert main(["compare", plain, symmetric, f"--out={tmp_path}"]) == 0
+    assert "they differ in eval.max_steps." in capsys.readouterr().out
 
 
 def test_text_that_a_spreadsheet_would_run_stays_text(tmp_path):

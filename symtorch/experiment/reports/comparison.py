@@ -1,6 +1,7 @@
 """Comparing the runs of a learner with each other, and with its runs without symmetry."""
 
 import math
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from statistics import fmean
@@ -24,6 +25,8 @@ from symtorch.experiment.studies.statistics import (
 FEWEST_SEEDS = 5
 POINTS_PER_CURVE = 200
 LONGEST_NAME = 60
+# Runs are of one task if they agree in every key that begins like one of these.
+TASK_KEYS = ("env", "wrappers", "eval.env", "eval.wrappers", "eval.max_steps", "eval.measure")
 
 
 class _Run:
@@ -34,10 +37,10 @@ class _Run:
         self.method, self.budget, self.name = summary["method"], config["steps"], str(folder.path)
         self.keys = dotted(config) | {"method": self.method}
         self.env, self.measure = config["env"], self.keys.get("eval.measure", "return")
-        judged = [config["eval"][key] for key in ("env", "env_kwargs", "wrappers", "max_steps")]
-        self.task = (self.env, config["env_kwargs"], config["wrappers"], judged, self.measure)
+        self.task = {key: value for key, value in self.keys.items() if key.startswith(TASK_KEYS)}
         self.steps = np.array([each["steps_to_solve"] or math.inf for each in self.seeds])
         self.solved = int(np.isfinite(self.steps).sum())
+        self.mostly_unsolved = bool(np.isinf(np.median(self.steps)))
         self.evaluated_at = [step for step, _ in self.seeds[0]["evaluations"]]
         # With evaluation off, the final return is that of exploring.
         self.greedy = bool(self.evaluated_at)
@@ -90,6 +93,10 @@ def compare(folders: Sequence[RunFolder], out: Path) -> None:
     for each in results:
         if each.baseline:
             say(f"{each.run.name} against {each.baseline.name}: {each.verdict}")
+        elif each.run.method != "none":
+            say(f"{each.run.name} has no speed-up: {_why_no_baseline(each.run, runs)}")
+    if any(run.greedy and run.threshold is None for run in runs):
+        say("Steps to solve need a threshold: train with eval.threshold or eval.measure=success.")
     say(f"Curves and figures: {out / 'comparison.png'}, {out / 'comparison.csv'}")
 
 
@@ -111,6 +118,14 @@ def _baseline(run: _Run, runs: list[_Run]) -> _Run | None:
     """The most similar run of the same task with `method=none`."""
     plain = [each for each in runs if each.method == "none" != run.method and each.task == run.task]
     return min(plain, key=lambda x: (x.greedy != run.greedy, len(x.differences(run))), default=None)
+
+
+def _why_no_baseline(run: _Run, runs: list[_Run]) -> str:
+    for plain in runs:
+        if plain.method == "none" and plain.env == run.env:
+            keys = [key for key in plain.differences(run) if key.startswith(TASK_KEYS)]
+            return f"{plain.name} is another task, since they differ in {', '.join(keys)}."
+    return f"compare it with a run of {run.env} that has method=none."
 
 
 def _result(run: _Run, baseline: _Run | None) -> _Result:
@@ -136,12 +151,12 @@ def _verdict(run: _Run, baseline: _Run, ratio: Estimate | None) -> str:
 
 
 def _on_steps(run: _Run, baseline: _Run, ratio: Estimate) -> str:
-    ours_unsolved, theirs_unsolved = np.isinf([np.median(run.steps), np.median(baseline.steps)])
     if ratio.low > 1:
-        return f"solves in {'at least ' if theirs_unsolved else ''}{ratio.value:.1f}x fewer steps"
+        at_least = "at least " if baseline.mostly_unsolved else ""
+        return f"solves in {at_least}{ratio.value:.1f}x fewer steps"
     if ratio.high < 1:
         return "needs more steps to solve"
-    if ours_unsolved and theirs_unsolved:
+    if run.mostly_unsolved and baseline.mostly_unsolved:
         return "neither solves on most seeds"
     return "the difference in steps to solve is within noise"
 
@@ -177,15 +192,17 @@ def _written(result: _Result) -> dict[str, Any]:
 def _shown(result: _Result) -> dict[str, Any]:
     run, steps, ratio = result.run, result.steps_to_solve, result.speed_up
     final = result.final_return and f"{result.final_return}{'' if run.greedy else ' exploring'}"
-    return {
-        "run": run.name,
+    at_least = ">" if result.baseline and result.baseline.mostly_unsolved else ""
+    row: dict[str, Any] = {
         "solved": steps and f"{run.solved}/{len(run.seeds)}",
         "steps to solve": steps and steps.as_steps(run.budget),
-        "speed-up": f"{ratio:.1f}" if ratio and ratio.value else None,
-        "mean return": result.mean_return,
+        "speed-up": f"{at_least}{ratio:.1f}" if ratio and ratio.value else None,
+        "mean return": result.mean_return and str(result.mean_return),
         "final return": final,
-        "s/seed": round(run.seconds, 1),
     }
+    if len(run.seeds) == 1:  # Its intervals have no width, which would pass for certainty.
+        row = {key: cell and re.sub(r" \[.*\]", "", cell) for key, cell in row.items()}
+    return {"run": run.name, **row, "s/seed": round(run.seconds, 1)}
 
 
 def _curve(run: _Run) -> dict[int, Estimate]:
@@ -196,35 +213,40 @@ def _curve(run: _Run) -> dict[int, Estimate]:
 
 
 def _draw(path: Path, runs: list[_Run], curves: list[dict[int, Estimate]]) -> None:
-    tasks = [
-        run.task
-        for index, run in enumerate(runs)
-        if all(run.task != each.task for each in runs[:index])
-    ]
+    """A row for each task: its curves and, if it has a threshold, when its seeds solve it."""
+    tasks = [run.task for run in runs]
+    tasks = [task for index, task in enumerate(tasks) if tasks.index(task) == index]
     with figure(path, 10, 3.8 * len(tasks)) as drawing:
-        panels = drawing.subplots(len(tasks), 2, squeeze=False)
-        for run, curve in zip(runs, curves, strict=True):
-            returns, solved = panels[tasks.index(run.task)]
-            value, low, high = np.array([*curve.values()]).reshape(-1, 3).T
-            (line,) = returns.plot([*curve], value, label=f"{run.name} ({len(run.seeds)} seeds)")
-            returns.fill_between([*curve], low, high, color=line.get_color(), alpha=0.15, lw=0)
-            steps = np.array([0, *np.sort(run.steps[np.isfinite(run.steps)]), run.budget])
-            solved.step(steps, (run.steps <= steps[:, None]).mean(1), where="post")
-        for task, (returns, solved) in zip(tasks, panels, strict=True):
-            first = next(run for run in runs if run.task == task)
-            if first.threshold is not None:
-                returns.axhline(first.threshold, color="grey", ls=":", lw=1)
-            returns.set(
-                title=f"{first.env}: the greedy policy's {first.measure.replace('_', ' ')}",
-                xlabel="environment steps",
-                ylabel="IQM, with its 95% interval",
-            )
-            solved.set(
-                title="Seeds that have solved it",
-                xlabel="environment steps",
-                ylabel="share",
-                ylim=(-0.02, 1.02),
-            )
-            for panel in (returns, solved):
+        rows = drawing.subfigures(len(tasks), squeeze=False).flat
+        for task, row in zip(tasks, rows, strict=True):
+            own = {run: curve for run, curve in zip(runs, curves, strict=True) if run.task == task}
+            panels = row.subplots(1, 2 if any(run.solvable for run in own) else 1, squeeze=False)[0]
+            _draw_curves(panels[0], own)
+            if len(panels) > 1:
+                _draw_solved(panels[1], [*own])
+            for panel in panels:
+                panel.set_xlabel("environment steps")
                 panel.xaxis.set_major_formatter("{x:,.0f}")
-            solved.legend(*returns.get_legend_handles_labels(), fontsize="small", loc="best")
+            panels[-1].legend(*panels[0].get_legend_handles_labels(), fontsize="small", loc="best")
+
+
+def _draw_curves(panel: Any, curves: dict[_Run, dict[int, Estimate]]) -> None:
+    for index, (run, curve) in enumerate(curves.items()):
+        value, low, high = np.array([*curve.values()]).reshape(-1, 3).T
+        label = f"{run.name} ({len(run.seeds)} seed{'s' * (len(run.seeds) > 1)})"
+        panel.plot([*curve], value, "o" if len(curve) == 1 else "-", color=f"C{index}", label=label)
+        panel.fill_between([*curve], low, high, color=f"C{index}", alpha=0.15, lw=0)
+    first = next(iter(curves))
+    if first.threshold is not None:
+        panel.axhline(first.threshold, color="grey", ls=":", lw=1)
+    title = f"{first.env}: the greedy policy's {first.measure.replace('_', ' ')}"
+    panel.set(title=title, ylabel="IQM, with its 95% interval")
+
+
+def _draw_solved(panel: Any, runs: list[_Run]) -> None:
+    for index, run in enumerate(runs):
+        if run.solvable:
+            steps = np.array([0, *np.sort(run.steps[np.isfinite(run.steps)]), run.budget])
+            shares = (run.steps <= steps[:, None]).mean(1)
+            panel.step(steps, shares, color=f"C{index}", where="post")
+    panel.set(title="Seeds that have solved it", ylabel="share", ylim=(-0.02, 1.02))
