@@ -6,6 +6,20 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_valida
 
 from symtorch.text import suggest
 
+# What Stable-Baselines3, its zoo and CleanRL call our settings.
+_OUR_NAMES = {
+    "algo": "experiment",
+    "algorithm": "experiment",
+    "env_id": "env",
+    "gradient_steps": "updates",
+    "learning_rate": "lr",
+    "learning_starts": "warmup",
+    "n_envs": "num_envs",
+    "net_arch": "hidden",
+    "total_timesteps": "steps",
+    "train_freq": "train_every",
+}
+
 
 def _lower(value: Any) -> Any:
     return value.lower() if isinstance(value, str) else value
@@ -44,7 +58,13 @@ class Settings(BaseModel):
 
     @classmethod
     def _hint(cls, key: str) -> str:
-        for name, field in cls.model_fields.items():
-            if key in getattr(field.annotation, "model_fields", ()):
-                return f"did you mean '{name}.{key}'?"
+        if key == "seed":  # The nearest name would turn seed=3 into three seeds.
+            return "list the seeds, as in seeds=[3]"
+        places = {
+            inner: f"{name}.{inner}"
+            for name, field in cls.model_fields.items()
+            for inner in getattr(field.annotation, "model_fields", ())
+        } | {name: name for name in cls.model_fields}
+        if place := places.get(key) or places.get(_OUR_NAMES.get(key, key)):
+            return f"did you mean {place!r}?"
         return suggest(key, cls.model_fields)

@@ -12,6 +12,7 @@ import yaml
 MAX_YAML_BYTES = 2**21
 MAX_YAML_DEPTH = 32
 MAX_YAML_VALUES = 500_000
+MOST_NAMES_LISTED = 50
 _HINTS = {
     "\t": "indent with spaces or with tabs, not both",
     "mapping values": "every line up to here must read `key: value`, and a title must begin with #",
@@ -21,17 +22,22 @@ _HINTS = {
 
 
 class _Loader(yaml.CSafeLoader):
-    """The safe loader, except that a repeated key is an error and a date stays text."""
+    """The safe loader, except that a repeated key and `{a:1}` are errors, and a date stays text."""
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
         seen = set()
-        for key, _ in node.value:
+        for key, value in node.value:
             if isinstance(key, yaml.ScalarNode):
                 if key.value in seen:
-                    problem = f"the key {key.value!r} appears twice"
-                    raise yaml.MarkedYAMLError(problem=problem, problem_mark=key.start_mark)
+                    raise _fault(f"the key {key.value!r} appears twice", key)
+                if ":" in key.value and not key.style and value.value == "":
+                    raise _fault(f"put a space after the colon in {key.value!r}", key)
                 seen.add(key.value)
         return super().construct_mapping(node, deep)
+
+
+def _fault(problem: str, node: yaml.Node) -> yaml.MarkedYAMLError:
+    return yaml.MarkedYAMLError(problem=problem, problem_mark=node.start_mark)
 
 
 _Loader.add_constructor("tag:yaml.org,2002:timestamp", lambda _, node: node.value)
@@ -111,4 +117,6 @@ def suggest(name: object, known: Iterable[object]) -> str:
     names = [str(each) for each in known]
     if close := difflib.get_close_matches(str(name).lower(), names, n=1):
         return f"did you mean {close[0]!r}?"
-    return "choose from " + ", ".join(names[:30]) if names else "none is declared"
+    if len(names) > MOST_NAMES_LISTED:
+        names[MOST_NAMES_LISTED:] = [f"and {len(names) - MOST_NAMES_LISTED:,} more"]
+    return f"choose from {', '.join(names)}" if names else "none is declared"

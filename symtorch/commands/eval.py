@@ -1,5 +1,8 @@
 """Play a run's best policies on fresh episodes, of the task and of its mirror images.
 
+The mirrored return is earned on the same episodes, shown through an element of the symmetry. An
+equivariant policy earns the same in both, so a gap shows how one-sided a policy is.
+
 example:
   symtorch eval runs/acrobot --episodes 100 --gif acrobot.gif
 """
@@ -19,8 +22,8 @@ def run(arguments: Namespace) -> None:
     from symtorch.experiment.reports.output import print_table, say
     from symtorch.experiment.runs.playback import evaluate_run, record_gif
 
-    rows = evaluate_run(arguments.folder, arguments.episodes, arguments.seed)
-    print_table(f"Mean return over {arguments.episodes} episodes, with its 95% interval", rows)
-    if arguments.gif:
+    if arguments.gif:  # First, so that a task that cannot be drawn says so at once.
         record_gif(arguments.folder, arguments.gif, arguments.seed)
         say(f"Recorded {arguments.gif}")
+    rows = evaluate_run(arguments.folder, arguments.episodes, arguments.seed)
+    print_table(f"Mean return over {arguments.episodes} episodes, with its 95% interval", rows)

@@ -1,5 +1,8 @@
 """Write a seed's best policy for torch.export (.pt2) or ONNX (.onnx), to run without symtorch.
 
+The policy takes a batch of observations, in the dtype and nesting of their space. If training read
+an action mask from `info`, it takes a batch of boolean masks second.
+
 example:
   symtorch export runs/acrobot/seed_0 acrobot.pt2
   actions = torch.export.load("acrobot.pt2").module()(observations)
@@ -12,8 +15,10 @@ from pathlib import Path
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("folder", type=Path, metavar="SEED", help="a seed's folder")
-    parser.add_argument("file", type=Path, metavar="OUT", help="a name that ends in .pt2 or .onnx")
+    parser.add_argument(
+        "folder", type=Path, metavar="RUN", help="a seed's folder, or a run of one seed"
+    )
+    parser.add_argument("file", type=Path, metavar="FILE", help="a name that ends in .pt2 or .onnx")
 
 
 def run(arguments: Namespace) -> None:

@@ -19,11 +19,25 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> None:
     from symtorch.experiment.run import run_experiment
-    from symtorch.experiment.runs.config import is_file, load_config
+    from symtorch.experiment.runs.config import load_config
 
     for each in arguments.settings:
-        if re.fullmatch(r"[^=]+-v\d+", each) and not is_file(each):
-            raise ValueError(
-                f"there is no config file {each}: for an environment, write env={each}"
-            )
+        if "=" not in each:
+            _require_config(each)
     run_experiment(load_config(arguments.settings))
+
+
+def _require_config(name: str) -> None:
+    """Refuse what users put in a config file's place, and say where it belongs."""
+    from symtorch.experiment.runs.config import is_file
+    from symtorch.experiment.runs.folder import CONFIG_FILE
+    from symtorch.symmetry.declaration import KINDS
+    from symtorch.text import read_yaml
+
+    if is_file(name):
+        if isinstance(keys := read_yaml(name), dict) and keys.keys() & KINDS:
+            raise ValueError(f"{name} is a symmetry file, not a config: write symmetry={name}")
+    elif is_file(f"{name}/{CONFIG_FILE}"):
+        raise ValueError(f"{name} is a run folder: to continue it, write out={name} resume=true")
+    elif re.search(r"-v\d+$", name):
+        raise ValueError(f"there is no config file {name}: for an environment, write env={name}")

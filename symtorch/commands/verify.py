@@ -15,6 +15,7 @@ from contextlib import closing
 from typing import Any
 
 STEPS = 50_000
+MORE_PLAY = "raise --steps, or give --data from a trained policy"
 EXIT_STATUS = {"holds": 0, "fails": 1, "inconclusive": 3}
 
 
@@ -53,6 +54,11 @@ def open_env(arguments: Namespace) -> Any:
     from symtorch.experiment.runs.task import make_env
     from symtorch.text import parse_yaml
 
+    if "=" in arguments.env or arguments.env.endswith((".yaml", ".yml")):
+        raise ValueError(
+            "the first argument is the environment's id alone, such as my_module:MyEnv-v0, "
+            f"not {arguments.env}"
+        )
     kwargs = parse_yaml(arguments.env_kwargs, "--env-kwargs")
     if not isinstance(kwargs, dict):
         raise ValueError(f'--env-kwargs takes a mapping such as "{{size: 5}}", not {kwargs!r}')
@@ -78,6 +84,8 @@ def run(arguments: Namespace) -> int:
         )
         show(arguments.steps or STEPS)
     say(str(report))
+    if report.verdict == "inconclusive":
+        say(f"To settle it, {MORE_PLAY if arguments.data is None else 'record more transitions'}.")
     return EXIT_STATUS[report.verdict]
 
 

@@ -28,10 +28,11 @@ def test_discover_keeps_a_file_that_is_there(tmp_path):
     assert "generators: []" in path.read_text()
 
 
-def test_too_little_recorded_data_is_inconclusive(tmp_path):
+def test_too_little_recorded_data_is_inconclusive(tmp_path, capsys):
     played = record(gymnasium.make("symtorch/GridGoal-v0"), 200)
     np.savez(tmp_path / "play.npz", **played)
     assert main(["verify", "symtorch/GridGoal-v0", "--data", str(tmp_path / "play.npz")]) == 3
+    assert "record more transitions" in capsys.readouterr().out
 
 
 @pytest.mark.parametrize(

@@ -2,6 +2,8 @@
 
 import csv
 import io
+import sys
+import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -17,6 +19,8 @@ from symtorch.experiment.studies.statistics import readable
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+
+SECONDS_BETWEEN_LINES = 30
 
 # Markup is off, because messages and cells hold users' text.
 console = Console(markup=False, highlight=False, emoji=False)
@@ -40,12 +44,27 @@ def quietly() -> Iterator[None]:
 
 @contextmanager
 def progress_bar(label: str, total: float | None) -> Iterator[Callable[[float], None]]:
-    """Show a bar on a terminal; yields a function that takes how much is done so far."""
+    """Yield a function that takes how much is done: a bar on a terminal, and lines in a log."""
+    if console.quiet or not console.is_terminal:
+        yield _progress_lines(label, total)
+        return
     columns = (*Progress.get_default_columns(), MofNCompleteColumn())
-    hidden = console.quiet or not console.is_terminal
-    with Progress(*columns, console=console, disable=hidden, refresh_per_second=4) as bar:
+    with Progress(*columns, console=console, refresh_per_second=4) as bar:
         task = bar.add_task(label, total=total)
         yield lambda done: bar.update(task, completed=done)
+
+
+def _progress_lines(label: str, total: float | None) -> Callable[[float], None]:
+    """They go to stderr, since `discover`'s stdout is a symmetry file."""
+    shown_at = time.monotonic()
+
+    def show(done: float) -> None:
+        nonlocal shown_at
+        if not console.quiet and time.monotonic() - shown_at >= SECONDS_BETWEEN_LINES:
+            shown_at = time.monotonic()
+            print(f"{label}: {done:,.0f}" + (f" of {total:,.0f}" if total else ""), file=sys.stderr)
+
+    return show
 
 
 def print_table(title: str, rows: Sequence[Mapping[str, Any]]) -> None:
