@@ -22,6 +22,8 @@ def run(arguments: Namespace) -> None:
     from symtorch.experiment.reports.output import print_table, say
     from symtorch.experiment.runs.playback import evaluate_run, record_gif
 
+    if arguments.episodes < 1 or arguments.seed < 0:
+        raise ValueError("--episodes must be at least 1, and --seed at least 0")
     if arguments.gif:  # First, so that a task that cannot be drawn says so at once.
         record_gif(arguments.folder, arguments.gif, arguments.seed)
         say(f"Recorded {arguments.gif}")

@@ -49,6 +49,7 @@ def test_arguments_that_do_not_parse_are_answered_with_examples(line, advice, ca
         ("train agent.learning_rate=0.1", "did you mean 'lr'"),
         ("train agent.xyz=0.1", " lr,"),
         ("verify mirror.yaml CartPole-v1", "the first argument is the environment"),
+        ("eval mine --gif mine.gif --seed -1", "--seed at least 0"),
         ("verify env=CartPole-v1", "the first argument is the environment"),
         ("verify CartPole-v1 --steps 10 mirror.yaml", "at least 1,000 steps"),
     ],
