@@ -21,6 +21,8 @@ def describe(mirrors: Sequence[Mirror]) -> dict[str, Any]:
     The observation is the base's velocity, its spin, gravity, a command, the joints' offsets and
     speeds, and the last action. The action has an entry for each actuator, or else for each joint.
     """
+    if not mirrors:
+        raise ValueError("there is no mirror to describe: `nearest_mirror` says what rules one out")
     skeleton = mirrors[0].skeleton
     numbers = sorted(each.joint for each in skeleton.links if each.kind > BALL)
     joints = [skeleton.name("joint", each) for each in numbers]

@@ -128,32 +128,29 @@ class Matcher:
     def __init__(self, skeleton: Skeleton, strict: bool = True, exchange: bool = False) -> None:
         self._exchange, self._strict, self._root = exchange, strict, skeleton.root
         self._unit = DISTANCE * skeleton.size
-        self._known: dict[tuple[Link, Link, bytes], Match | None] = {}
+        self._known: dict[tuple[Link | float, ...], Match | None] = {}
+
+    def first_miss(self, plane: Plane) -> float:
+        """The worst miss of a joint on the base, which is known long before the whole match."""
+        return self._reach(_onto_itself(self._root, plane.reflection))
 
     def robot(self, plane: Plane) -> Match | None:
-        root = self._root
-        pair = Pair(root, root, plane.reflection, plane.reflection)
-        return self._grown(pair) if self._reach(pair) <= FARTHEST else None
+        return self._grown(_onto_itself(self._root, plane.reflection))
 
     def prop(self, root: Link, plane: Plane) -> list[Pair]:
         """The pairs of another tree, if it is its own image. A loose one may lie anywhere."""
         if root.kind != FREE:
             match = self._match(root, root, plane.reflection)
         else:
-            own = Plane(plane.normal, root.anchor).reflection
-            match = self._grown(Pair(root, root, own, own))
+            match = self._grown(_onto_itself(root, Plane(plane.normal, root.anchor).reflection))
         return match.pairs if match else []
 
     def _match(self, link: Link, image: Link, outer: Isometry) -> Match | None:
         if self._joint_cost(link, image, outer) > FARTHEST:
             return None
         # Joints that turn freely can each be matched in two ways, which soon lead to one isometry.
-        key = (
-            link,
-            image,
-            (np.append(outer.matrix, outer.shift / self._unit).round(1) + 0).tobytes(),
-        )
-        if key not in self._known:
+        roughly = np.append(outer.matrix, outer.shift / self._unit).round(1)
+        if (key := (link, image, *roughly.tolist())) not in self._known:
             matches = []
             for match in filter(None, map(self._grown, self._poses(link, image, outer))):
                 matches.append(match)
@@ -238,6 +235,10 @@ class Matcher:
         cost = TRUST * (distance / self._unit + weight) + limit_miss(pair)[1] / RANGE
         # A move must explain most of the miss, and not just the noise in a centre of mass.
         return cost if pair.inner is pair.outer else 2 * cost + MOVE_COST
+
+
+def _onto_itself(link: Link, reflection: Isometry) -> Pair:
+    return Pair(link, link, reflection, reflection)
 
 
 def _rivals(pair: Pair) -> Iterator[Iterable[int]]:

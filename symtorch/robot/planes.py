@@ -2,17 +2,18 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from itertools import combinations
 
 import numpy as np
 
-from symtorch.robot.geometry import Plane, length
+from symtorch.robot.geometry import Plane, across, length
 from symtorch.robot.skeleton import SLIDE, Link, Skeleton
 
 # Deeper joints say nothing new, and a lopsided rest pose makes them mislead.
 LEVELS = 3
 MAX_NORMALS = 96
 DISTINCT = np.cos(np.radians(0.5))
+# As shares of the robot's size: a length that is none, and a difference between lengths that agree.
+NO_LENGTH, SAME_LENGTH = 1e-3, 0.02
 
 
 def candidate_planes(skeleton: Skeleton) -> Iterator[Plane]:
@@ -28,7 +29,7 @@ def candidate_planes(skeleton: Skeleton) -> Iterator[Plane]:
     for normal in _distinct(_normals(skeleton)):
         heights = np.array(points) @ normal / skeleton.size
         for index, point in enumerate(points):
-            if not (np.abs(heights[:index] - heights[index]) < 1e-3).any():
+            if not (np.abs(heights[:index] - heights[index]) < NO_LENGTH).any():
                 yield Plane(normal, point)
 
 
@@ -53,20 +54,26 @@ def _normals(skeleton: Skeleton) -> Iterator[np.ndarray]:
 
 
 def _between(links: list[Link], size: float) -> Iterator[np.ndarray]:
-    """The steps between like links that lie equally far from the middle of them all."""
+    """The steps from a few like links to those that lie as far from the middle of them all."""
     for points in ([each.anchor for each in links], [each.centre for each in links]):
         arms = (points - np.mean(points, 0)) / size
-        radii = np.linalg.norm(arms, axis=1).tolist()
-        pairs = combinations(range(len(links)), 2)
-        yield from (arms[a] - arms[b] for a, b in pairs if abs(radii[a] - radii[b]) < 0.02)
+        radii = np.linalg.norm(arms, axis=1)
+        for each in _spanning(arms):
+            yield from arms[each] - arms[np.abs(radii - radii[each]) < SAME_LENGTH]
+
+
+def _spanning(vectors: np.ndarray) -> Iterator[int]:
+    """Up to three long vectors that span the rest, so a mirror that moves any moves one of them."""
+    while (lengths := np.linalg.norm(vectors, axis=1)).max() > NO_LENGTH:
+        yield (longest := int(lengths.round(6).argmax()))
+        vectors = across(vectors, vectors[longest] / lengths[longest])
 
 
 def _distinct(directions: Iterator[np.ndarray]) -> np.ndarray:
     kept = np.zeros((0, 3))
     for direction in directions:
-        if (size := length(direction)) > 1e-3 and (
-            np.abs(kept @ direction) < size * DISTINCT
-        ).all():
+        size = length(direction)
+        if size > NO_LENGTH and (np.abs(kept @ direction) < size * DISTINCT).all():
             kept = np.vstack([kept, direction / size])
             if len(kept) == MAX_NORMALS:
                 break

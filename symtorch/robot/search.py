@@ -7,7 +7,7 @@ import mujoco
 import numpy as np
 
 from symtorch.robot.geometry import Plane, across, length
-from symtorch.robot.matching import Match, Matcher
+from symtorch.robot.matching import FARTHEST, GOOD, Match, Matcher
 from symtorch.robot.mirror import Mirror, build_mirror
 from symtorch.robot.models import FilePath, load_model
 from symtorch.robot.planes import candidate_planes
@@ -23,6 +23,7 @@ SECOND_RATE = 0.1
 class _Fit(NamedTuple):
     plane: Plane
     match: Match
+    first_miss: float
 
     @property
     def exchanged(self) -> int:
@@ -63,7 +64,7 @@ def _candidates(model: FilePath | mujoco.MjModel, strict: bool) -> Iterator[Mirr
     skeleton = Skeleton(model if isinstance(model, mujoco.MjModel) else load_model(model))
     if not skeleton.links:
         return
-    for plane, match in _left_right_first(skeleton, _fits(skeleton, strict)):
+    for plane, match, _ in _left_right_first(skeleton, _fits(skeleton, strict)):
         world, matcher = _world_plane(skeleton, plane), Matcher(skeleton)
         props = [pair for each in skeleton.props for pair in matcher.prop(each, world)]
         mirror = build_mirror(skeleton, plane, match.pairs + props, world)
@@ -77,7 +78,11 @@ def _fits(skeleton: Skeleton, strict: bool) -> list[_Fit]:
     kept: list[_Fit] = []
     for plane in candidate_planes(skeleton):
         parallel = [each for each in kept if abs(plane.normal @ each.plane.normal) > PARALLEL]
-        if any(each.match.good for each in parallel) or not (fit := _fit(skeleton, plane, strict)):
+        if any(each.match.good for each in parallel):
+            continue
+        # A plane that the base's own joints fit clearly worse is not worth matching to the tips.
+        most = min([FARTHEST, *(each.first_miss + GOOD for each in parallel)])
+        if not (fit := _fit(skeleton, plane, strict, most)):
             continue
         # On a fixed base, planes through the first joint differ only in where its zero is.
         same = [e for e in kept if e.signed_images == fit.signed_images and not skeleton.floats]
@@ -88,12 +93,13 @@ def _fits(skeleton: Skeleton, strict: bool) -> list[_Fit]:
     return kept
 
 
-def _fit(skeleton: Skeleton, plane: Plane, strict: bool) -> _Fit | None:
-    if (match := Matcher(skeleton, strict).robot(plane)) is None:
+def _fit(skeleton: Skeleton, plane: Plane, strict: bool, most_miss: float) -> _Fit | None:
+    matcher = Matcher(skeleton, strict)
+    if (miss := matcher.first_miss(plane)) > most_miss or (match := matcher.robot(plane)) is None:
         return None
     if _stays(match):
         match = Matcher(skeleton, strict, exchange=True).robot(plane) or match
-    fit = _Fit(plane, match)
+    fit = _Fit(plane, match, miss)
     # A model may lie on its side; but turning a robot upside down is no use to anyone.
     return fit if abs(plane.normal @ skeleton.up) < UPRIGHT or fit.exchanged else None
 

@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation
 
-from symtorch.robot import find_mirrors, nearest_mirror
+from symtorch.robot import describe, find_mirrors, nearest_mirror
 from tests.robot.robots import Bone, X, Y, Z, disguise, left_right, quadruped, rollout_error
 
 
@@ -246,3 +246,19 @@ def test_a_round_robot_has_a_mirror_for_each_leg_and_y_comes_first(legs):
     ring = "".join(leg.format(2 * np.pi * each / legs) for each in range(legs))
     mirrors = find_mirrors(compiled(f'<body><freejoint/><geom size=".1"/>{ring}</body>'))
     assert (len(mirrors), mirrors[0].normal.tolist()) == (legs, [0, 1, 0])
+
+
+def test_a_skewed_plane_is_found_where_the_farthest_limbs_lie_in_it():
+    limb = '<body pos="{} {} {}"><joint type="ball"/><geom size=".03"/></body>'
+    on_the_spine = [(2, 0, 0), (-1.5, 0, 0.1), (0.1, 0, 0.9)]
+    in_pairs = [(x / 10, side * 0.2, 0) for x in range(-4, 6) for side in (1, -1)]
+    limbs = "".join(limb.format(*place) for place in on_the_spine + in_pairs)
+    model = compiled(f'<body><freejoint/><geom size=".1"/><body euler="0 0 .5">{limbs}</body></body>')
+    (mirror,) = find_mirrors(model)
+    assert mirror.normal == pytest.approx([-np.sin(0.5), np.cos(0.5), 0])
+    assert sum(name != image for name, (image, _) in mirror.joints.items()) == 20
+
+
+def test_there_is_nothing_to_describe_without_a_mirror():
+    with pytest.raises(ValueError, match="nearest_mirror"):
+        describe([])
