@@ -50,6 +50,28 @@ def test_steps_agree_with_a_whole_sequence_and_with_the_exported_layer(layer):
     assert_close(plain(obs), (outputs, last))
 
 
+@LAYERS
+@pytest.mark.parametrize(
+    ("degrees", "shape", "batch_first"),
+    [(90, (1, 3), True), (120, (1, 2, 3), False), (90, (2, 1, 3), True)],
+)
+def test_a_step_of_few_rows_needs_no_dense_weights(layer, degrees, shape, batch_first, monkeypatch):
+    rnn = layer(group(degrees), "obs", 24, num_layers=2, batch_first=batch_first).double()
+    steps = torch.randn(2, *shape).double()
+    results = [rnn(torch.cat([*steps], len(shape) - 2 if batch_first else 0))[1]]
+    expected = rnn.export()(steps[0])
+    monkeypatch.delattr(EquivariantLinear, "dense")
+    assert_close(first := rnn(steps[0]), expected)
+    results.append(rnn(steps[1], first[1])[1])
+    assert_close(*results)
+    assert_close(*(torch.autograd.grad(x[-1].square().sum(), [*rnn.parameters()]) for x in results))
+
+
+def test_a_state_for_other_rows_is_refused():
+    with pytest.raises(RuntimeError, match="Expected hidden size"):
+        EquivariantGRU(group(90), "obs", 24)(torch.ones(1, 2, 3), torch.ones(1, 1, 24))
+
+
 def test_a_gru_remembers_which_side_a_cue_came_from_after_seeing_only_one():
     torch.manual_seed(0)
     mirror = {"generators": [{"obs": {"negate": "all"}, "action": {"negate": "all"}}]}
