@@ -80,14 +80,17 @@ def space_record(space: Space[Any]) -> dict[str, Any]:
 def space_from_record(record: dict[str, Any]) -> Space[Any]:
     if "parts" in record:
         parts = [(key, space_from_record(part)) for key, part in record["parts"].items()]
-        return (
-            spaces.Dict(parts) if record["kind"] == "Dict" else spaces.Tuple(dict(parts).values())
-        )
+        if record["kind"] == "Dict":
+            return spaces.Dict(parts)
+        return spaces.Tuple(part for _, part in parts)
     leaf = {each.__name__: each for each in _LEAF_ARGUMENTS}[record["kind"]]
     arrays = {name: each.numpy() for name, each in record["arguments"].items()}
+    dtype = arrays[_LEAF_ARGUMENTS[leaf][0]].dtype
     if leaf is spaces.Box:
-        return spaces.Box(arrays["low"], arrays["high"], dtype=arrays["low"].dtype)
-    return leaf(**{name: each.tolist() for name, each in arrays.items()})
+        return spaces.Box(arrays["low"], arrays["high"], dtype=dtype)
+    # Not every release of Gymnasium takes a dtype for a Discrete.
+    options = {} if dtype == np.int64 or leaf is spaces.MultiBinary else {"dtype": dtype}
+    return leaf(**{name: each.tolist() for name, each in arrays.items()}, **options)
 
 
 def group_record(symmetry: FiniteSymmetry) -> list[Any]:

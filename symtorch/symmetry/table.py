@@ -6,6 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 from torch.compiler import is_compiling
+from torch.nn.functional import embedding
 
 
 class Table:
@@ -13,7 +14,7 @@ class Table:
 
     def __init__(self, values: np.ndarray) -> None:
         # Through int64, -1 wraps around in uint8, where arithmetic is modular and stays exact.
-        whole = np.array_equal(values, np.round(values))
+        whole = np.array_equal(values, np.round(values)) and (np.abs(values) < 2**53).all()
         with torch.inference_mode(False):
             self.values = torch.tensor(values.astype(np.int64) if whole else values)
         self._copies: dict[tuple[torch.device, torch.dtype], Tensor] = {}
@@ -33,7 +34,7 @@ class Table:
 
     def pick(self, element: Tensor, dtype: torch.dtype) -> Tensor:
         """Rows `(*element.shape, width)` of a table `(order, width)`."""
-        return torch.embedding(self.on(element.device, dtype), element)
+        return embedding(element, self.on(element.device, dtype))
 
 
 class Entries(Table):

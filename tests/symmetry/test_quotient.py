@@ -245,3 +245,13 @@ def test_it_exports_for_any_batch_size(name):
 def test_what_has_no_frame_is_refused(symmetry, arguments, cause):
     with pytest.raises(SymmetryError, match=cause):
         Quotient(symmetry, **arguments)
+
+
+@pytest.mark.parametrize("far", [np.inf, np.finfo(np.float32).max])
+def test_an_unbounded_entry_of_a_turned_action_is_left_alone(far):
+    high = np.float32([1, 1, far])
+    turn = {"rotation": {"obs": [[0, 1]], "action": [[0, 1]]}}
+    quotient = Quotient(load_symmetry(turn, Spaces(reals(2), Box(-high, high))))
+    element = quotient(torch.tensor([0.0, 1]))[1]
+    action = quotient.action_from_frame(element, torch.tensor([1.25, 0, 3]))
+    assert_close(action, torch.tensor([0.0, 1, 3]))
