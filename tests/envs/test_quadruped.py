@@ -3,6 +3,7 @@ import mujoco
 import numpy as np
 import pytest
 import torch
+from gymnasium.envs.mujoco.mujoco_rendering import MujocoRenderer
 from gymnasium.utils.env_checker import check_env
 
 import symtorch
@@ -137,3 +138,11 @@ def test_a_model_that_is_no_quadruped_is_refused(make):
         make(hopper)
     with pytest.raises(ValueError, match="hinges or slides"):
         make(dog().replace("<freejoint/>", '<joint type="slide"/>'))
+
+
+def test_a_window_is_drawn_at_each_reset_and_step(make, monkeypatch):
+    env, drawn = make(dog(), render_mode="human").unwrapped, []
+    monkeypatch.setattr(MujocoRenderer, "render", lambda _, mode: drawn.append(mode))
+    env.reset()
+    env.step(env.action_space.sample())
+    assert drawn == ["human"] * 2

@@ -76,6 +76,8 @@ class Quadruped(gymnasium.Env[np.ndarray, np.ndarray]):
         offsets = self.np_random.uniform(-START_NOISE, START_NOISE, len(self.home))
         rest = np.zeros(len(self.home) + self.model.nu)
         self.set_observation(np.r_[np.zeros(8), -1, np.reshape(command, 3), offsets, rest])
+        if self.render_mode == "human":
+            self.render()
         return self._observe(), {}
 
     def step(self, action: np.ndarray) -> tuple[np.ndarray, float, bool, bool, dict[str, Any]]:
@@ -92,6 +94,8 @@ class Quadruped(gymnasium.Env[np.ndarray, np.ndarray]):
         change, upright = np.square(action - self.last_action).mean(), attitude[2, 2]
         reward = tracking - (1 - upright**2) - ACTION_CHANGE_COST * change
         self.last_action = action
+        if self.render_mode == "human":
+            self.render()
         return self._observe(), float(reward), bool(upright < FALLEN), False, {"speeds": speeds}
 
     def set_observation(self, obs: np.ndarray) -> None:
