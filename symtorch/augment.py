@@ -24,7 +24,7 @@ from symtorch.field_names import USUAL_NAMES
 from symtorch.fields import FieldNames, Fields, Keys
 from symtorch.symmetry.base import Element, Symmetry, align
 from symtorch.symmetry.representation import Representation
-from symtorch.symmetry.spaces import SymmetryError
+from symtorch.symmetry.spaces import SymmetryError, to_tensor
 
 MAX_PLANS = 64
 
@@ -103,12 +103,12 @@ class _Augment(nn.Module):
         return self._map(episode, plan, torch.as_tensor(element))
 
     def _map(self, batch: Any, plan: _Plan, element: Tensor) -> Any:
-        batch = _convert(batch, plan, _to_tensor)
+        batch = _convert(batch, plan, to_tensor)
         data = named_parts(batch)
         changes: dict[Key, Any] = {}
         for table, keys in plan.tables:
-            for i, value in enumerate(table.together(element, [lookup(data, k) for k in keys])):
-                changes[keys[i]] = value
+            images = table.together(element, [lookup(data, key) for key in keys])
+            changes.update(zip(keys, images, strict=True))
         return _convert(self._finish(element, batch, plan, changes), plan, Tensor.numpy)
 
     def _finish(self, element: Tensor, batch: Any, plan: _Plan, changes: dict[Key, Any]) -> Any:
@@ -127,10 +127,6 @@ def _convert(batch: Any, plan: _Plan, convert: Callable[[Any], Any]) -> Any:
         return batch
     data = named_parts(batch)
     return replace(batch, {key: map_arrays(convert, lookup(data, key)) for key in plan.arrays})
-
-
-def _to_tensor(array: np.ndarray) -> Tensor:
-    return torch.from_numpy(np.require(array, requirements=("C", "W")))
 
 
 def _acted_in(obs: Any, actions: Any, plan: _Plan) -> Any:
@@ -275,14 +271,13 @@ class OrbitAugment(_Augment):
         if (plan := self._plan_for(batch)) is None:
             episodes = list(episodes_of(batch))
             return [self._map_episode(each, element) for element in elements for each in episodes]
-        batch, rows = _convert(batch, plan, _to_tensor), plan.shape[dim]
+        batch, rows = _convert(batch, plan, to_tensor), plan.shape[dim]
         data = named_parts(batch)
         changes = {
             key: table.orbit(lookup(data, key), dim) for table, keys in plan.tables for key in keys
         }
         batch = repeat(batch, self.order, dim, rows, changes)
         if plan.rules or self.symmetry.relabel is not None:
-            batch = self._finish(
-                elements.repeat_interleave(rows, 0)[(None,) * dim], batch, plan, {}
-            )
+            per_row = elements.repeat_interleave(rows, 0)[(None,) * dim]
+            batch = self._finish(per_row, batch, plan, {})
         return _convert(batch, plan, Tensor.numpy)

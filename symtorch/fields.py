@@ -19,7 +19,7 @@ from symtorch.field_names import (
     spelling,
 )
 from symtorch.symmetry.base import Symmetry
-from symtorch.symmetry.spaces import SymmetryError, is_categorical, leaves, split
+from symtorch.symmetry.spaces import SymmetryError, is_categorical, leaves, split, without_ending
 from symtorch.text import suggest
 
 FieldNames = Mapping[str, Key | list[Key]]
@@ -200,10 +200,7 @@ def _batch_shape(data: Any, key: Key, space: Space[Any]) -> Shape:
 def _leading_shape(array: Any, own: Shape) -> Shape:
     if not isinstance(array, Tensor | np.ndarray):
         raise SymmetryError(f"expected a tensor or a NumPy array, got {type(array).__name__}")
-    shape, count = tuple(array.shape), array.ndim - len(own)
-    if count < 0 or shape[count:] != own:
-        raise SymmetryError(f"expected a shape that ends in {own}, got {shape}")
-    return shape[:count]
+    return without_ending(tuple(array.shape), own)
 
 
 def _walk(data: Any, skip: list[Key], path: tuple[Any, ...] = ()) -> Iterator[tuple[Key, Any]]:

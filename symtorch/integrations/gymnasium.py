@@ -44,19 +44,19 @@ class _MappedEnv(gymnasium.Wrapper[Any, Any, Any, Any], ABC):
     def step(self, action: Any) -> tuple[Any, Any, bool, bool, dict[str, Any]]:
         if self._shown is None:
             raise gymnasium.error.ResetNeeded("call reset before step")
-        taken = to_arrays(
-            self.action_space, self._undo_action(to_tensors(self.action_space, action))
-        )
+        space = self.action_space
+        taken = to_arrays(space, self._undo_action(to_tensors(space, action)))
         obs, reward, terminated, truncated, info = self.env.step(taken)
         obs, info = self._show(obs, info)
         return obs, reward, terminated, truncated, info
 
     def _show(self, obs: Any, info: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
-        self._obs = to_tensors(self.observation_space, obs)
+        space = self.observation_space
+        self._obs = to_tensors(space, obs)
         self._shown = self._map_obs(self._obs)
         if info.get(MASK_KEY) is not None:
             info = {**info, MASK_KEY: self._show_mask(info[MASK_KEY])}
-        return to_arrays(self.observation_space, self._shown), info
+        return to_arrays(space, self._shown), info
 
     def _show_mask(self, mask: Any) -> Any:
         if not (isinstance(mask, tuple) and np.ndim(mask[0])):
@@ -87,6 +87,7 @@ class MirrorEnv(_MappedEnv, RecordConstructorArgs):
         RecordConstructorArgs.__init__(self, symmetry=symmetry, element=element)
         super().__init__(env, symmetry)
         self.element = _checked(symmetry, torch.as_tensor(element))
+        self._eta = symmetry.map_reward(self.element, torch.ones((), dtype=torch.float64)).item()
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
@@ -94,13 +95,15 @@ class MirrorEnv(_MappedEnv, RecordConstructorArgs):
         shown = super().reset(seed=seed, options=options)
         back, space = self.symmetry.undo_obs(self.element, self._shown), self.observation_space
         if not all(map(_close, split(space, back), split(space, self._obs))):
-            raise SymmetryError(f"the inverse map does not undo {self.element.tolist()}")
+            raise SymmetryError(
+                f"the inverse map does not undo {self.element.tolist()}: pass an element as "
+                "`draw` gives. In a family of functions, -element must undo element"
+            )
         return shown
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         obs, reward, terminated, truncated, info = super().step(action)
-        scaled = self.symmetry.map_reward(self.element, torch.tensor(reward, dtype=torch.float64))
-        return obs, scaled.item(), terminated, truncated, info
+        return obs, self._eta * float(reward), terminated, truncated, info
 
     def _map_obs(self, obs: Any) -> Any:
         return self.symmetry.map_obs(self.element, obs)

@@ -11,9 +11,9 @@ from torchrl.envs.transforms import Transform
 
 from symtorch.augment import RandomAugment
 from symtorch.fields import FieldNames
-from symtorch.nn.flatten import Flatten
 from symtorch.symmetry import Symmetry, SymmetryError
-from symtorch.symmetry.spaces import categories, is_categorical
+from symtorch.symmetry.packing import Packing
+from symtorch.symmetry.spaces import is_categorical
 
 # While it is mapped, a Dict observation that TorchRL has spread over several keys lies here.
 _GATHERED = "_obs"
@@ -45,8 +45,8 @@ class SymmetryTransform(Transform):
         super().__init__(in_keys=[], out_keys=[], in_keys_inv=[], out_keys_inv=[])
         self.augment = RandomAugment(symmetry, fields, generator=generator)
         spaces = {"obs": symmetry.observation_space, "action": symmetry.action_space}
-        self._encoders = {
-            role: {at: Flatten(leaf) for at, leaf in _paths(space).items() if is_categorical(leaf)}
+        self._categorical = {
+            role: {at: Packing(leaf) for at, leaf in _paths(space).items() if is_categorical(leaf)}
             for role, space in spaces.items()
         }
 
@@ -59,11 +59,11 @@ class SymmetryTransform(Transform):
             batch.rename_key_(theirs, ours)
         one_hot = self._one_hot_fields(batch)
         dtypes = {key: batch.get(key).dtype for key in one_hot}
-        for key, encode in one_hot.items():
-            batch.set(key, _decoded(batch.get(key), encode.space))
+        for key, packing in one_hot.items():
+            batch.set(key, _decoded(batch.get(key), packing))
         batch = self.augment(batch, self._draw(batch))
-        for key, encode in one_hot.items():
-            batch.set(key, encode(batch.get(key), dtypes[key]))
+        for key, packing in one_hot.items():
+            batch.set(key, packing.pack(batch.get(key), dtypes[key]))
         for theirs, ours in renamed.items():
             batch.rename_key_(ours, theirs)
         return batch.exclude(_GATHERED, ("next", _GATHERED)) if renamed else batch
@@ -71,19 +71,20 @@ class SymmetryTransform(Transform):
     def _call(self, next_tensordict: TensorDictBase) -> TensorDictBase:
         raise SymmetryError("SymmetryTransform is for a replay buffer; MirrorEnv maps a task")
 
-    def _one_hot_fields(self, batch: TensorDictBase) -> dict[tuple[str, ...], Flatten]:
+    def _one_hot_fields(self, batch: TensorDictBase) -> dict[tuple[str, ...], Packing]:
         keys = self.augment.fields.by_name(batch)
         categorical = {
-            (*(key if isinstance(key, tuple) else (key,)), *at): encode
-            for role, encoders in self._encoders.items()
+            (*(key if isinstance(key, tuple) else (key,)), *at): packing
+            for role, packings in self._categorical.items()
             for key in keys[role] + keys[f"next_{role}"]
-            for at, encode in encoders.items()
+            for at, packing in packings.items()
         }
         return {
-            path: encode
-            for path, encode in categorical.items()
+            path: packing
+            for path, packing in categorical.items()
             if path in batch
-            and batch.get(path).shape[batch.ndim :] == (flatdim(encode.space),) != (1,)
+            and (slots := flatdim(packing.space)) > 1
+            and batch.get(path).shape[batch.ndim :] == (slots,)
         }
 
     def _draw(self, batch: TensorDictBase) -> Tensor:
@@ -122,8 +123,6 @@ def _paths(space: Space[Any], at: tuple[str, ...] = ()) -> dict[tuple[str, ...],
     return {p: leaf for key, part in space.items() for p, leaf in _paths(part, (*at, key)).items()}
 
 
-def _decoded(one_hot: Tensor, leaf: Any) -> Tensor:
-    starts, counts = (each.tolist() for each in categories(leaf))
-    components = zip(one_hot.long().split(counts, -1), starts, strict=True)
-    values = torch.stack([slots.argmax(-1) + start for slots, start in components], -1)
-    return values.reshape((*one_hot.shape[:-1], *leaf.shape))
+def _decoded(one_hot: Tensor, packing: Packing) -> Tensor:
+    shape = (*one_hot.shape[:-1], *(packing.space.shape or ()))
+    return packing.unpack(one_hot, like=one_hot.new_empty(shape, dtype=torch.int64))

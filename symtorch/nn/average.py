@@ -102,7 +102,7 @@ class _OutputMap:
             return self.tables(element, output)
         if len(self.kinds) == 1:
             return self._map(self.kinds[0], element, output, obs)
-        parts = zip(self.kinds, output.split_with_sizes(self.sizes, -1), strict=True)
+        parts = zip(self.kinds, output.split(self.sizes, -1), strict=True)
         return torch.cat([self._map(kind, element, part, obs) for kind, part in parts], -1)
 
     def _map(self, kind: Kind, element: Element, output: Tensor, obs: Any) -> Tensor:

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import lru_cache
 from typing import Any, Literal, get_args
 
 import numpy as np
@@ -18,18 +17,21 @@ from symtorch.symmetry.table import Table
 from symtorch.text import suggest
 
 Kind = Literal["obs", "action", "value", "logits", "std"]
-# Several kinds are concatenated, and an integer is that many hidden units.
+# Several kinds are concatenated, and a width is that many hidden units.
 Kinds = Kind | Sequence[Kind]
-Features = Kinds | int
+Width = int | np.integer
+Features = Kinds | Width
 
 
 def require_generators(symmetry: Symmetry, user: str) -> FiniteSymmetry:
     """Refuse a symmetry whose maps cannot be built into weights."""
     symmetry.require_symmetric_rewards(user)
-    if not isinstance(symmetry, FiniteSymmetry):
-        advice = "; SetNetwork takes a permutation, and Quotient a rotation or translation"
-        raise SymmetryError(f"{user} needs a finite group, declared by `generators` alone{advice}")
-    return symmetry
+    if (generators := symmetry.finite_part) is not symmetry:
+        raise SymmetryError(
+            f"{user} needs a finite group, declared by `generators` alone; SetNetwork takes a "
+            "permutation, and Quotient a rotation or translation"
+        )
+    return generators
 
 
 def as_kinds(features: Kinds) -> tuple[Kind, ...]:
@@ -48,8 +50,8 @@ def feature_size(symmetry: Symmetry, kind: Kind) -> int:
 
 def feature_maps(symmetry: FiniteSymmetry, features: Features) -> list[LeafMap]:
     """Each element's map of a vector of `features`."""
-    if isinstance(features, int):
-        return _hidden_maps(symmetry, features)
+    if isinstance(features, Width):
+        return _hidden_maps(symmetry, int(features))
     parts = [_kind_maps(symmetry, kind) for kind in as_kinds(features)]
     return [concatenate(each) for each in zip(*parts, strict=True)]
 
@@ -90,14 +92,6 @@ def centre(maps: Sequence[LeafMap]) -> np.ndarray:
     return np.mean([each.offset for each in maps], axis=0)
 
 
-def pooling_matrix(maps: Sequence[LeafMap]) -> Tensor:
-    """`(size, size)`: it averages over each set of entries that the maps mix or exchange."""
-    linked = torch.from_numpy(sum(np.abs(each.matrix) for each in maps) > 1e-9).double()
-    for _ in range(len(linked).bit_length()):
-        linked = ((linked + linked.T) @ linked > 0).double()
-    return linked / linked.sum(1, keepdim=True)
-
-
 class Pool:
     """Replaces each entry of vectors `(*batch, size)` by the mean of those with the same label."""
 
@@ -111,12 +105,7 @@ class Pool:
         return (totals / counts).index_select(-1, labels)
 
 
-def share_std(symmetry: Symmetry, log_std: Tensor) -> Tensor:
-    """Give one value to the entries of a flat action that the group exchanges or mixes."""
-    return _action_pool(symmetry)(log_std)
-
-
-@lru_cache(maxsize=16)
-def _action_pool(symmetry: Symmetry) -> Pool:
+def action_links(symmetry: Symmetry) -> np.ndarray:
+    """A label for each entry of a flat action, shared by those that must share a noise level."""
     group = as_composed(symmetry)
-    return Pool(group.links[group.obs_size :])
+    return group.links[group.obs_size :]

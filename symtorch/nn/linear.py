@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from symtorch.nn.features import Features, centre, feature_maps, require_generators
+from symtorch.nn.features import Features, Width, centre, feature_maps, require_generators
 from symtorch.symmetry import Symmetry
 from symtorch.symmetry.maps import LeafMap, Matrix, SignedPermutation
 from symtorch.symmetry.table import Table
@@ -35,7 +35,8 @@ class EquivariantLinear(nn.Module):
         self.in_features, self.out_features = len(before[0].offset), len(after[0].offset)
         # A layer into hidden units shows one filter every image of its input. A layer out of them
         # adds up the images of one read-out. A layer with neither is one after the other.
-        self._reads_out = isinstance(inputs, int) and not isinstance(outputs, int)
+        from_hidden, to_hidden = isinstance(inputs, Width), isinstance(outputs, Width)
+        self._reads_out = from_hidden and not to_hidden
         self._merge = None
         if self._reads_out:
             self._images = _images(after)
@@ -43,7 +44,7 @@ class EquivariantLinear(nn.Module):
         else:
             self._images = _images([_transposed(before[g]) for g in group.inverse.tolist()])
             shape = self.in_features, self.out_features // group.order
-        if not isinstance(inputs, int) and not isinstance(outputs, int):
+        if not (from_hidden or to_hidden):
             self._merge = Table(np.hstack([each.matrix for each in after]) / math.sqrt(group.order))
             shape = self.in_features, self.out_features
         self._invariants, free = _invariants(after)

@@ -9,9 +9,9 @@ import torch
 from torch import Tensor, nn
 
 from symtorch.nn.features import Features, Kinds, as_kinds
-from symtorch.nn.flatten import Flatten
 from symtorch.nn.linear import EquivariantLinear
 from symtorch.symmetry import Symmetry, SymmetryError
+from symtorch.symmetry.packing import Packing
 
 
 class EquivariantMLP(nn.Module):
@@ -44,7 +44,7 @@ class EquivariantMLP(nn.Module):
         spaces = {"obs": symmetry.observation_space, "action": symmetry.action_space}
         if not set(inputs := as_kinds(inputs)) <= set(spaces):
             raise SymmetryError(f"the inputs of an MLP are 'obs' and 'action', not {inputs}")
-        self.inputs = [Flatten(spaces[kind]) for kind in inputs]
+        self.inputs = [Packing(spaces[kind]) for kind in inputs]
         sizes: list[Features] = [inputs, *map(int, hidden), as_kinds(outputs)]
         first, *others = (EquivariantLinear(symmetry, *pair) for pair in pairwise(sizes))
         self.layers = nn.Sequential(first, *(m for each in others for m in (activation(), each)))
@@ -54,7 +54,7 @@ class EquivariantMLP(nn.Module):
         if len(values) != len(self.inputs):
             raise SymmetryError(f"this MLP takes {len(self.inputs)} input(s), not {len(values)}")
         dtype = next(self.parameters()).dtype
-        parts = [flatten(value, dtype) for flatten, value in zip(self.inputs, values, strict=True)]
+        parts = [each.pack(value, dtype) for each, value in zip(self.inputs, values, strict=True)]
         return self.layers(parts[0] if len(parts) == 1 else torch.cat(parts, -1))
 
     def export(self) -> nn.Sequential:

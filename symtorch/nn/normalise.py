@@ -1,13 +1,13 @@
 """Running normalisation that does not break a symmetry."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from symtorch.nn.features import Pool, centre, linear_part, pooling_matrix
+from symtorch.nn.features import Pool, centre, linear_part
 from symtorch.symmetry import ComposedSymmetry, FiniteSymmetry, Symmetry, SymmetryError
 from symtorch.symmetry.composed import affine
 from symtorch.symmetry.composed.group import as_composed
@@ -15,8 +15,15 @@ from symtorch.symmetry.composed.resizing import Resizing
 from symtorch.symmetry.composed.sizes import OtherSizes
 from symtorch.symmetry.composed.turns import PlaneTurn, Turn
 from symtorch.symmetry.finite import JointMap
-from symtorch.symmetry.maps import LeafMap, Matrix
-from symtorch.symmetry.spaces import Spaces, batch_shape, is_real, join, leaves, split
+from symtorch.symmetry.spaces import (
+    Spaces,
+    batch_shape,
+    is_real,
+    join,
+    leading_shape,
+    leaves,
+    split,
+)
 from symtorch.symmetry.table import Table
 
 DRAWS_OF_AN_INFINITE_GROUP = 16
@@ -30,7 +37,8 @@ class SymmetricNorm(nn.Module):
     A negated or turned entry gets a mean of 0, swapped entries and permuted rows share their
     statistics, and entries that turn together share one variance. Angles that turn stay as they
     are, and an entry that never varied is only centred. So normalising commutes with generators,
-    permutations and rotations, and it takes any number of permuted rows.
+    permutations and rotations. It normalises any number of permuted rows, and `update` takes the
+    declared number.
 
     Only floating-point Box leaves are touched, and the statistics change only in `update`. The
     arithmetic is in float64 and the result has the input's dtype, so cast to float32 afterwards.
@@ -44,7 +52,7 @@ class SymmetricNorm(nn.Module):
         super().__init__()
         self.symmetry, self.space = symmetry, symmetry.observation_space
         group = as_composed(symmetry if symmetry.finite_part else FiniteSymmetry(symmetry))
-        self.moments = nn.ModuleDict(
+        self.moments: Any = nn.ModuleDict(
             {
                 str(index): _Moments(leaf, min_std, _Ties(group, index))
                 for index, leaf in enumerate(leaves(self.space).values())
@@ -64,13 +72,7 @@ class SymmetricNorm(nn.Module):
                 "output_symmetry needs a group of `generators` or permutations: for shifts and "
                 "rotations, put a Quotient first, and normalise by its `remaining`"
             )
-        group = as_composed(self.symmetry)
-        finite = centred(group.finite_part, [int(index) for index in self.moments])
-        return (
-            ComposedSymmetry(finite, group.sets, tolerance=group.tolerance)
-            if group.sets
-            else finite
-        )
+        return centred(self.symmetry, [int(index) for index in self.moments])
 
     def forward(self, obs: Any) -> Any:
         """Normalise observations `(*batch, *obs_shape)`."""
@@ -82,12 +84,15 @@ class SymmetricNorm(nn.Module):
     @torch.no_grad()
     def update(self, obs: Any) -> None:
         """Add observations `(*batch, *obs_shape)`, with their images, to the statistics."""
+        for part, leaf in zip(split(self.space, obs), leaves(self.space).values(), strict=True):
+            if is_real(leaf):  # Before any is counted, so that a refusal changes nothing.
+                leading_shape(part, leaf.shape)
         for image in self._images(obs):
             parts = split(self.space, image)
             for index, moments in self.moments.items():
-                moments.add(parts[int(index)])  # type: ignore[operator]
+                moments.add(parts[int(index)])
         for moments in self.moments.values():
-            moments.refresh()  # type: ignore[operator]
+            moments.refresh()
 
     def _images(self, obs: Any) -> Iterator[Any]:
         """Every listed image, of `obs` or, if the group is infinite, of some random images."""
@@ -153,6 +158,7 @@ class _Moments(nn.Module):
         if like is not None:
             entries = like.on(x.device, torch.int64)
             scale, shift = scale.take(entries), shift.take(entries)
+        leading_shape(x, scale.shape)
         y = torch.addcmul(shift, x, scale)
         return y.to(x.dtype if x.is_floating_point() else torch.float32)
 
@@ -180,16 +186,13 @@ class _Moments(nn.Module):
         self.shift.copy_(-mean.view_as(self.shift) * self.scale)
 
 
-def mixed_entries(maps: Sequence[LeafMap]) -> Tensor | None:
-    """A matrix that gives one variance to entries that the maps mix; None if they mix none."""
-    return pooling_matrix(maps) if any(isinstance(each, Matrix) for each in maps) else None
-
-
-def centred(symmetry: FiniteSymmetry, positions: Collection[int]) -> FiniteSymmetry:
-    """The symmetry of observations whose leaves at `positions` have had their mean taken off."""
+def centred(symmetry: Symmetry, positions: Collection[int]) -> Any:
+    """Generators and permutations on observations whose leaves at `positions` have a mean of 0."""
 
     def carry(generator: JointMap) -> JointMap:
         obs = [linear_part(m) if i in positions else m for i, m in enumerate(generator.obs)]
         return JointMap(obs, generator.action)
 
-    return symmetry.carried_to(symmetry, carry)
+    group = as_composed(symmetry)
+    finite = group.finite_part.carried_to(group, carry)
+    return ComposedSymmetry(finite, group.sets, tolerance=group.tolerance) if group.sets else finite

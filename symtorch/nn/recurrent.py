@@ -53,7 +53,8 @@ class EquivariantRNN(nn.Module, ABC):
             )
             for source in (inputs, *[hidden_size] * (num_layers - 1))
         )
-        self.input_size, self.hidden_size = (each.in_features for each in self.layers[0].values())
+        first: Any = self.layers[0]
+        self.input_size, self.hidden_size = first.ih.in_features, first.hh.in_features
         self.num_layers, self.batch_first, self._order = num_layers, batch_first, group.order
         self.reset_parameters()
 

@@ -46,7 +46,7 @@ class SetLayout:
             x = self._images.orbit(x)
         if self.read.entries is not None:
             x = self.read.entries.take(x)
-        pieces = x.split_with_sizes(self.read.sizes, 1) if len(self.read.sizes) > 1 else [x]
+        pieces = x.split(self.read.sizes, 1) if len(self.read.sizes) > 1 else [x]
         rows = [
             each.unflatten(1, shape) for each, shape in zip(pieces, self.read.shapes, strict=False)
         ]

@@ -68,10 +68,9 @@ class Symmetry(ABC):
         """Such as "a group of order 8"."""
         if self.order is None:
             return "an infinite group"
-        order = (
-            f"{self.order:,}" if self.order < 10**15 else f"about 10^{math.log10(self.order):.0f}"
-        )
-        return f"a group of order {order}"
+        if self.order < 10**15:
+            return f"a group of order {self.order:,}"
+        return f"a group of order about 10^{math.log10(self.order):.0f}"
 
     @property
     def can_list(self) -> bool:

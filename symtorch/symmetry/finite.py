@@ -24,6 +24,10 @@ class JointMap(NamedTuple):
     obs: Sequence[LeafMap]
     action: Sequence[LeafMap]
 
+    def after(self, first: "JointMap") -> "JointMap":
+        obs, action = map(compose, self.obs, first.obs), map(compose, self.action, first.action)
+        return JointMap(list(obs), list(action))
+
 
 class FiniteSymmetry(Symmetry):
     """The group that some maps generate; `load_symmetry` builds one from a declaration.
@@ -107,7 +111,7 @@ def _close(generators: Sequence[JointMap], spaces: Spaces) -> tuple[list[JointMa
     origins = []
     for parent, element in enumerate(elements):
         for which, generator in enumerate(generators):
-            child = JointMap(*(list(map(compose, *pair)) for pair in zip(generator, element)))  # noqa: B905
+            child = generator.after(element)
             mark = fingerprint(child)
             matches = np.flatnonzero(np.abs(seen[: len(elements)] - mark).max(1) < ROUNDING)
             steps[which, parent] = matches[0] if len(matches) else len(elements)

@@ -9,6 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 from torch.compiler import is_compiling
+from torch.nn.functional import embedding
 
 from symtorch.symmetry.base import align
 from symtorch.symmetry.maps import LeafMap, SignedPermutation
@@ -129,7 +130,7 @@ class _Tables:
 
 
 def _rows(table: Tensor, element: Tensor | None) -> Tensor:
-    return table if element is None else torch.embedding(table, element)
+    return table if element is None else embedding(element, table)
 
 
 class _LargePermutations(_Permutations):
@@ -221,9 +222,8 @@ class _Matrices(LeafAction):
             element = element.expand(shape[: element.ndim]).flatten()
             rows = [x.reshape(-1, self.size) for x in xs]
         if self.order <= max(self.size, FEW_MATRICES):
-            chosen = element.add(
-                torch.arange(element.shape[0], device=element.device), alpha=self.order
-            )
+            row = torch.arange(element.shape[0], device=element.device)
+            chosen = element.add(row, alpha=self.order)
             rows = [(x @ columns).view(-1, self.size).index_select(0, chosen) for x in rows]
         else:
             own = columns.view(self.size, self.order, self.size).index_select(1, element)
@@ -273,7 +273,8 @@ class _Categories(LeafAction):
 
     def _map(self, element: Tensor, xs: Sequence[Tensor]) -> Sequence[Tensor]:
         if self.shape:
-            return [self._components(element, x) for x in xs]
+            source = self.component_source.pick(element, torch.int64)
+            return [self._components(element, source, x) for x in xs]
         return [self._look_up(element, self._slots(x), x.dtype) for x in xs]
 
     def orbit(self, x: Tensor, dim: int) -> Tensor:
@@ -285,21 +286,16 @@ class _Categories(LeafAction):
         x = x if x.dtype is torch.int64 else x.long()
         return x - self.start if self.start else x
 
-    def _components(self, element: Tensor, x: Tensor) -> Tensor:
-        if self.only_moves and x.is_cpu and x.numel() and not is_compiling():
-            return self._moved(element, x)
-        to_slot = self.to_slot.on(x.device, torch.int64)
-        slots = x.flatten(element.ndim).long() + to_slot
-        slots = self._look_up(element.unsqueeze(-1), slots, torch.int64)
-        source = self.component_source.pick(element, torch.int64).expand(slots.shape)
-        return slots.gather(-1, source).sub_(to_slot).to(x.dtype).reshape(x.shape)
-
-    def _moved(self, element: Tensor, x: Tensor) -> Tensor:
+    def _components(self, element: Tensor, source: Tensor, x: Tensor) -> Tensor:
         cells = x.flatten(element.ndim).long()
-        source = self.component_source.pick(element, torch.int64).expand(cells.shape)
-        moved = cells.gather(-1, source)
-        if any(int(end) not in self.values for end in moved.aminmax()):
-            raise SymmetryError(f"a value lies outside {self.leaf}")
+        if self.only_moves and x.is_cpu and x.numel() and not is_compiling():
+            moved = cells.gather(-1, source.expand(cells.shape))
+            if any(int(end) not in self.values for end in moved.aminmax()):
+                raise SymmetryError(f"a value lies outside {self.leaf}")
+        else:
+            to_slot = self.to_slot.on(x.device, torch.int64)
+            slots = self._look_up(element.unsqueeze(-1), cells + to_slot, torch.int64)
+            moved = slots.gather(-1, source.expand(slots.shape)).sub_(to_slot)
         return moved.to(x.dtype).reshape(x.shape)
 
     def _look_up(self, element: Tensor, slots: Tensor, dtype: torch.dtype) -> Tensor:

@@ -105,7 +105,10 @@ def tile(part: LeafMap, outer: int, inner: int = 1) -> LeafMap:
 
 def check_matrix_size(size: int) -> None:
     if size > MAX_MATRIX_SIZE:
-        raise SymmetryError(f"a matrix on {size} entries is past the limit of {MAX_MATRIX_SIZE}")
+        raise SymmetryError(
+            f"a matrix on {size} entries is past the limit of {MAX_MATRIX_SIZE}: use swaps and "
+            "signs, or make the entries that it mixes a key of a Dict"
+        )
 
 
 def reach(leaf_map: LeafMap, low: np.ndarray, high: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -123,7 +126,8 @@ def check_stays_inside(leaf_map: LeafMap, leaf: Any, name: str) -> None:
     low, high = bounds(leaf)
     lowest, highest = reach(leaf_map, low, high)
     slack = 1e-6 * np.abs(np.nan_to_num([low, high], posinf=0, neginf=0)).max(0)
-    for index in np.flatnonzero((lowest < low - slack) | (highest > high + slack))[:1]:
+    if (outside := (lowest < low - slack) | (highest > high + slack)).any():
+        index = outside.argmax()
         raise SymmetryError(
             f"the map leaves the space: {name}[{index}] must lie in [{low[index]:g}, "
             f"{high[index]:g}] but can reach [{lowest[index] + 0:g}, {highest[index] + 0:g}]. "

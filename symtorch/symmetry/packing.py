@@ -61,7 +61,7 @@ class Packing:
         if not self._nested:
             return self._codes[0].decode(x, like)
         parts = split(self.space, like)
-        pieces = x.split_with_sizes(self._sizes, -1)
+        pieces = x.split(self._sizes, -1)
         for code, at, piece in zip(self._codes, self._positions, pieces, strict=True):
             parts[at] = code.decode(piece, parts[at]).contiguous()
         return join(self.space, parts)

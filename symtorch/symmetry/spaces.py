@@ -5,7 +5,7 @@ A *value* is a tensor for a leaf and a dict or tuple of values otherwise, with a
 shape.
 """
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -65,12 +65,15 @@ def split(space: Space[Any], value: Any) -> list[Any]:
     """The part of `value` that lies in each leaf of `space`."""
     if (parts := children(space)) is None:
         return [value]
-    keys: Any = (
-        range(len(value)) if isinstance(value, tuple | list) else getattr(value, "keys", list)()
-    )
+    _require_parts(parts, value)
+    return [leaf for key, part in parts.items() for leaf in split(part, value[key])]
+
+
+def _require_parts(parts: Mapping[Any, Any], value: Any) -> None:
+    by_position = isinstance(value, tuple | list)
+    keys: Any = range(len(value)) if by_position else getattr(value, "keys", list)()
     if set(keys) != set(parts):
         raise SymmetryError(f"expected a value with the parts {list(parts)}, got {list(keys)}")
-    return [leaf for key, part in parts.items() for leaf in split(part, value[key])]
 
 
 def join(space: Space[Any], parts: Iterable[Any]) -> Any:
@@ -81,8 +84,11 @@ def join(space: Space[Any], parts: Iterable[Any]) -> Any:
 def _join(space: Space[Any], parts: Iterator[Any]) -> Any:
     if (nested := children(space)) is None:
         return next(parts)
-    value = {key: _join(part, parts) for key, part in nested.items()}
-    return value if isinstance(space, spaces.Dict) else tuple(value.values())
+    return _nested(space, {key: _join(part, parts) for key, part in nested.items()})
+
+
+def _nested(space: Space[Any], by_key: dict[Any, Any]) -> Any:
+    return by_key if isinstance(space, spaces.Dict) else tuple(by_key.values())
 
 
 def with_leaves(space: Space[Any], new: Iterator[Any]) -> Space[Any]:
@@ -95,26 +101,37 @@ def with_leaves(space: Space[Any], new: Iterator[Any]) -> Space[Any]:
     return spaces.Tuple(built.values())
 
 
+def map_leaves(function: Callable[[Any, Any], Any], space: Space[Any], value: Any) -> Any:
+    """The value that has `function(leaf, part)` in the place of each part."""
+    if children(space) is None:
+        return function(space, value)
+    return join(space, map(function, leaves(space).values(), split(space, value)))
+
+
 def to_tensors(space: Space[Any], value: Any, device: torch.device | str | None = None) -> Any:
     """A value of arrays, numbers or tensors as a value of tensors; memory may be shared."""
-    return join(space, (_to_tensor(part, device) for part in split(space, value)))
+    return map_leaves(lambda _, part: to_tensor(part, device), space, value)
 
 
-def _to_tensor(part: Any, device: torch.device | str | None) -> Tensor:
+def to_tensor(part: Any, device: torch.device | str | None = None) -> Tensor:
+    """Memory is shared where torch allows that."""
     array = part if isinstance(part, Tensor) else np.require(part, requirements=("C", "W"))
     return torch.as_tensor(array, device=device)
 
 
 def to_arrays(space: Space[Any], value: Any) -> Any:
     """One value of tensors as an environment takes it: a copy, in the space's dtypes."""
-    parts = zip(split(space, value), leaves(space).values(), strict=True)
-    return join(space, [part.numpy().astype(leaf.dtype)[()] for part, leaf in parts])
+    return map_leaves(lambda leaf, part: part.numpy().astype(leaf.dtype)[()], space, value)
 
 
 def stack(space: Space[Any], values: Iterable[Any]) -> Any:
     """Single values, as an environment gives them, as one value of tensors `(count, ...)`."""
-    columns = zip(*(split(space, value) for value in values), strict=True)
-    return join(space, (torch.from_numpy(np.array(column)) for column in columns))
+    values = list(values)
+    if (parts := children(space)) is None:
+        return torch.from_numpy(np.array(values))
+    _require_parts(parts, values[0])
+    columns = {key: stack(part, [each[key] for each in values]) for key, part in parts.items()}
+    return _nested(space, columns)
 
 
 def batch_shape(space: Space[Any], value: Any) -> torch.Size:
@@ -127,10 +144,15 @@ def leading_shape(tensor: Tensor, shape: tuple[int, ...]) -> torch.Size:
     """The dimensions of `tensor` that come before its trailing `shape`."""
     if not isinstance(tensor, Tensor):
         raise SymmetryError(f"expected a tensor, got {type(tensor).__name__}: use torch.as_tensor")
-    count = tensor.ndim - len(shape)
-    if count < 0 or tensor.shape[count:] != shape:
-        raise SymmetryError(f"expected a shape that ends in {shape}, got {tuple(tensor.shape)}")
-    return tensor.shape[:count]
+    return without_ending(tensor.shape, shape)
+
+
+def without_ending(whole: Any, ending: tuple[int, ...]) -> Any:
+    """The start of a shape that must end in `ending`."""
+    count = len(whole) - len(ending)
+    if count < 0 or whole[count:] != ending:
+        raise SymmetryError(f"expected a shape that ends in {tuple(ending)}, got {tuple(whole)}")
+    return whole[:count]
 
 
 def is_real(leaf: Any) -> bool:

@@ -386,3 +386,26 @@ def test_a_rotation_is_replayed_and_is_refused_by_the_policy():
     assert not torch.allclose(plain.observations, ours.observations)
     with pytest.raises(ValueError, match="QuotientEnv"):
         ppo(Noise(symmetry), symmetry)
+
+
+def test_spaces_keep_their_dtypes():
+    dials = gymnasium.spaces.MultiDiscrete([3, 3], np.int32)
+    swap = {"generators": [{"obs": {"flip": 0}, "action": {"flip": 0}}]}
+    symmetry = symtorch.load_symmetry(swap, symtorch.Spaces(dials, dials))
+    assert ppo(Noise(symmetry), symmetry).policy.symmetry.action_space.dtype == np.int32
+
+
+def test_a_policy_that_another_model_consults_is_not_taken_for_that_models_own():
+    symmetry = TASKS["vector"].symmetry
+
+    class Student(PPO):
+        def _setup_model(self):
+            super()._setup_model()
+            spaces = symtorch.Spaces.of(symmetry)
+            self.teacher = EquivariantPolicy(*spaces, lambda _: 0, symmetry=symmetry)
+
+        def train(self):
+            self.teacher.set_training_mode(True)
+
+    env = VecNormalize(make_vec_env(lambda: Noise(symmetry)))
+    assert Student("MlpPolicy", env, n_steps=2, batch_size=2).learn(2).policy_kwargs == {}

@@ -242,3 +242,7 @@ def test_it_compiles_stacks_and_runs_hooks():
 def test_what_cannot_be_tied_is_refused(symmetry, outputs, cause):
     with pytest.raises(ValueError, match=cause):
         EquivariantMLP(symmetry, outputs)
+
+
+def test_a_width_may_be_a_numpy_integer():
+    assert EquivariantLinear(MIRROR, np.int64(3), np.int64(5)).dense()[0].shape == (6, 4)

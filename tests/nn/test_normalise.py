@@ -79,3 +79,12 @@ def test_a_state_dict_carries_the_statistics_on():
     for norm in ours, theirs:
         norm.update(obs[10:])
     assert_close(ours(obs), theirs(obs))
+
+
+@pytest.mark.parametrize("shape", [(4, 10), (4, 1)])
+def test_another_shape_is_refused_and_is_not_counted(shape):
+    norm = SymmetricNorm(MIRROR)
+    for call in (norm.update, norm):
+        with pytest.raises(ValueError, match=r"ends in \(5,\)"):
+            call(lopsided(*shape))
+    assert_close(norm.state_dict(), SymmetricNorm(MIRROR).state_dict())

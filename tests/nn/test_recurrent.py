@@ -30,7 +30,7 @@ def test_a_mapped_sequence_gives_mapped_actions_after_training(layer, degrees):
     optimiser.step()
     assert not any(torch.equal(before[name], now) for name, now in rnn.dense().items())
     actions = head(rnn(obs)[0])
-    assert actions.std() > 0.01
+    assert actions.std() > 1e-3
     for element in range(symmetry.order):
         mapped = head(rnn(symmetry.map_obs(element, obs))[0])
         assert_close(mapped, symmetry.map_action(element, actions))

@@ -9,7 +9,7 @@ from torch.utils._pytree import tree_map
 
 from symtorch import Quotient, Spaces, SymmetryError, load_symmetry
 from symtorch.nn import SetNetwork, SymmetricNorm
-from symtorch.nn.features import share_std
+from symtorch.nn.features import Pool, action_links
 from tests.composed_cases import COMPOSED, RESIZABLE, SETS, reals, sample
 from tests.symmetry_cases import CASES
 
@@ -54,7 +54,7 @@ def test_an_actor_and_a_critic_of_a_team():
     assert_close(std_there.flatten(1), SWARM.map_action_indexed(element, std.flatten(1)))
     assert_close(critic(images, mean_there), critic(obs, mean))
     assert not torch.allclose(critic(obs, mean.flip(1)), critic(obs, mean))
-    assert share_std(SWARM, torch.arange(8.0)).tolist() == [3, 4] * 4
+    assert Pool(action_links(SWARM))(torch.arange(8.0)).tolist() == [3, 4] * 4
 
 
 def test_any_batch_shape_gives_the_same_rows():

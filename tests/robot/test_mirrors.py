@@ -253,8 +253,8 @@ def test_a_skewed_plane_is_found_where_the_farthest_limbs_lie_in_it():
     on_the_spine = [(2, 0, 0), (-1.5, 0, 0.1), (0.1, 0, 0.9)]
     in_pairs = [(x / 10, side * 0.2, 0) for x in range(-4, 6) for side in (1, -1)]
     limbs = "".join(limb.format(*place) for place in on_the_spine + in_pairs)
-    model = compiled(f'<body><freejoint/><geom size=".1"/><body euler="0 0 .5">{limbs}</body></body>')
-    (mirror,) = find_mirrors(model)
+    trunk = f'<body><freejoint/><geom size=".1"/><body euler="0 0 .5">{limbs}</body></body>'
+    (mirror,) = find_mirrors(compiled(trunk))
     assert mirror.normal == pytest.approx([-np.sin(0.5), np.cos(0.5), 0])
     assert sum(name != image for name, (image, _) in mirror.joints.items()) == 20
 

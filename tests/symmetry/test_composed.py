@@ -302,3 +302,9 @@ def test_a_record_loads_without_code_and_maps_as_the_group_does(name):
 def test_functions_have_no_record():
     with pytest.raises(SymmetryError, match="your own functions"):
         symmetry_record(CallableSymmetry(PLANE, torch.neg, lambda _, action: -action, order=2))
+
+
+def test_the_finite_part_of_a_symmetry_of_the_dynamics_claims_no_more():
+    whole = COMPOSED["pusher"].load()
+    assert not whole.dynamics_only(print, print).finite_part.can_tie_weights
+    assert whole.finite_part.can_tie_weights

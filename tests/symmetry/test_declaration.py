@@ -104,7 +104,7 @@ def test_a_finite_group_refuses_a_reward_scale():
 
 
 def test_a_forgotten_action_map_is_refused():
-    with pytest.raises(ValueError, match="no `action`"):
+    with pytest.raises(ValueError, match=r"write action: \{\} if it is unmoved"):
         load_symmetry({"generators": [{"obs": {}}]}, Spaces(VECTOR, Discrete(2)))
 
 

@@ -9,9 +9,8 @@ from torch import Tensor, nn
 from torch.nn.utils import parametrize
 
 from symtorch.nn import EquivariantLinear
-from symtorch.nn.features import Kinds, Pool
+from symtorch.nn.features import Kinds, Pool, action_links
 from symtorch.symmetry import FiniteSymmetry, SymmetryError
-from symtorch.symmetry.composed.group import as_composed
 from symtorch.symmetry.table import Table
 
 
@@ -34,8 +33,7 @@ def tie_noise(
     """Tie a learned std; or start one that the `last` layer gives at `init_std`, as rsl_rl does."""
     if distribution is None:
         return
-    in_logs, composed = distribution.std_type == "log", as_composed(group)
-    links = composed.links[composed.obs_size :]
+    in_logs, links = distribution.std_type == "log", action_links(group)
     if isinstance(distribution, HeteroscedasticGaussianDistribution):
         start = math.log(distribution.init_std + 1e-7) if in_logs else distribution.init_std
         last.weight[len(links) :] = 0

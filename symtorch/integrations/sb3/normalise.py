@@ -3,15 +3,15 @@
 from typing import Any
 
 import numpy as np
-import torch
 from gymnasium.spaces import Dict, flatdim
 from stable_baselines3.common.running_mean_std import RunningMeanStd
 from stable_baselines3.common.vec_env import VecEnv, VecEnvWrapper, VecNormalize
 
 from symtorch.integrations.sb3.stored import restored, stored
-from symtorch.nn.features import Pool, centre
-from symtorch.nn.normalise import centred, mixed_entries
-from symtorch.symmetry import ComposedSymmetry, Symmetry, SymmetryError
+from symtorch.nn.features import centre
+from symtorch.nn.normalise import centred
+from symtorch.symmetry import Symmetry, SymmetryError
+from symtorch.symmetry.composed.group import as_composed
 from symtorch.symmetry.maps import Matrix, SignedPermutation
 from symtorch.symmetry.spaces import leaves
 
@@ -36,7 +36,7 @@ class SymmetricVecNormalize(VecNormalize):
             positions = list(at.values())
         elif self.norm_obs:
             self.obs_rms, positions = _OrbitMoments(group, 0), [0]
-        self.symmetry = about_zero(group, positions)
+        self.symmetry = centred(group, positions)
 
     def __getstate__(self) -> dict[str, Any]:
         return super().__getstate__() | {"symmetry": stored(self.symmetry)}
@@ -50,7 +50,7 @@ class _OrbitMoments(RunningMeanStd):
 
     Attributes:
         maps: Each map of the finite group.
-        pool: Gives one variance to entries that those maps mix.
+        links: A label for each entry, shared by those that must have one variance.
         rows: For each permutation, a label that the entries which it exchanges share.
     """
 
@@ -58,34 +58,38 @@ class _OrbitMoments(RunningMeanStd):
         parts = list(leaves(group.observation_space).values())
         super().__init__(shape=parts[index].shape)
         self.maps = [each[index] for each in group.finite_part.obs.maps]
-        self.pool, self.mean = mixed_entries(self.maps), centre(self.maps).reshape(self.mean.shape)
+        self.mean = centre(self.maps).reshape(self.mean.shape)
         own = sum(map(flatdim, parts[:index])) + np.arange(self.mean.size)
+        self.links = as_composed(group).links[own]
         self.rows = [each.links[own] for each in group.parts().values() if each.permutes_rows]
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"maps": [vars(each) for each in self.maps]}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        # Version 0.1 saved the maps themselves, and had no permutations.
-        arrays = [each if isinstance(each, dict) else vars(each) for each in state["maps"]]
-        maps = [(Matrix if "matrix" in each else SignedPermutation)(**each) for each in arrays]
-        vars(self).update({"rows": []} | state, maps=maps)
+        state = state if "links" in state else _from_first_release(state)
+        maps = [(Matrix if "matrix" in x else SignedPermutation)(**x) for x in state["maps"]]
+        vars(self).update(state, maps=maps)
 
     def update(self, arr: np.ndarray) -> None:
         flat, shape = arr.reshape(len(arr), -1), self.mean.shape
         super().update(np.array([each(flat) for each in self.maps]).reshape(-1, *shape))
-        mean, variance = torch.tensor(self.mean).flatten(), torch.tensor(self.var).flatten()
-        for share in map(Pool, self.rows):
-            mean, variance = share(mean), share(variance + (mean - share(mean)) ** 2)
-        if self.pool is not None:
-            variance = self.pool @ variance
-        self.mean, self.var = mean.view(shape).numpy(), variance.view(shape).numpy()
+        mean, variance = self.mean.ravel(), self.var.ravel()
+        for rows in self.rows:
+            shared = _pooled(mean, rows)
+            mean, variance = shared, _pooled(variance + (mean - shared) ** 2, rows)
+        self.mean, self.var = mean.reshape(shape), _pooled(variance, self.links).reshape(shape)
 
 
-def about_zero(group: Any, positions: list[int]) -> Symmetry:
-    """The symmetry of observations whose leaves at `positions` have had their centre taken off."""
-    finite = centred(group.finite_part, positions)
-    return ComposedSymmetry(finite, group.sets) if group.permutes_rows else finite
+def _pooled(values: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    return np.bincount(labels, values)[labels] / np.bincount(labels)[labels]
+
+
+def _from_first_release(state: dict[str, Any]) -> dict[str, Any]:
+    """Version 0.1 saved the maps themselves, and a matrix that averaged any mixed variances."""
+    pool = state.pop("pool")
+    links = np.arange(state["mean"].size) if pool is None else np.asarray(pool).argmax(1)
+    return state | {"maps": [vars(each) for each in state["maps"]], "links": links, "rows": []}
 
 
 def require_tied_weights(symmetry: Symmetry, user: str) -> Any:

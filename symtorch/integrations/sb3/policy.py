@@ -1,6 +1,6 @@
 """An actor-critic policy with π(ga | gs) = π(a | s) and V(gs) = V(s)."""
 
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import torch
@@ -15,16 +15,13 @@ from stable_baselines3.common.type_aliases import Schedule
 from torch import Tensor, nn
 
 from symtorch.integrations.sb3.layout import Layout, require_same
-from symtorch.integrations.sb3.normalise import (
-    about_zero,
-    require_symmetric_statistics,
-    require_tied_weights,
-)
-from symtorch.integrations.sb3.stored import Stored, calling_model, restored, stored
+from symtorch.integrations.sb3.normalise import require_symmetric_statistics, require_tied_weights
+from symtorch.integrations.sb3.stored import Stored, calling_model, model_passing, restored, stored
 from symtorch.nn import EquivariantLinear, SetNetwork
-from symtorch.nn.features import Features, Kind, centre, share_std
-from symtorch.nn.flatten import Flatten
+from symtorch.nn.features import Features, Kind, Pool, action_links, centre
+from symtorch.nn.normalise import centred
 from symtorch.symmetry import SymmetryError
+from symtorch.symmetry.packing import Packing
 
 SMALLEST_CNN_IMAGE = 36
 
@@ -47,7 +44,7 @@ class Equivariant(BasePolicy):
         **kwargs: Any,
     ) -> None:
         group = require_tied_weights(restored(symmetry), "EquivariantPolicy")
-        if model := calling_model("_setup_model"):
+        if model := model_passing(symmetry, "policy_kwargs"):
             _require_on_policy(model)
             require_symmetric_statistics(model.env, group)
             model.policy_kwargs = model.policy_kwargs | {"symmetry": stored(group)}
@@ -60,7 +57,7 @@ class Equivariant(BasePolicy):
         require_same(group.action_space, action_space)
         plain = type(self.features_extractor) in (FlattenExtractor, CombinedExtractor)
         self.only_flattens = plain and not list(self.features_extractor.parameters())
-        self.flatten = Flatten(group.observation_space)
+        self.packing = Packing(group.observation_space)
         self._scale_pixels()
         outputs: Kind = "action" if isinstance(action_space, Box) else "logits"
         (self._share_across_rows if group.permutes_rows else self._tie_weights)(outputs)
@@ -75,7 +72,7 @@ class Equivariant(BasePolicy):
         space, finite = self.symmetry.observation_space, self.symmetry.finite_part
         scaled = self.only_flattens and self.normalize_images and is_image_space(space)
         self.register_buffer("pixel_scale", torch.tensor(1 / 255) if scaled else None)
-        self.input_symmetry = about_zero(self.symmetry, [0]) if scaled else self.symmetry
+        self.input_symmetry = centred(self.symmetry, [0]) if scaled else self.symmetry
         if scaled:
             fixed = torch.from_numpy(centre(finite.obs.flat_maps)).float().view(space.shape)
             self.register_buffer("pixel_centre", fixed, persistent=False)
@@ -133,7 +130,7 @@ class Equivariant(BasePolicy):
         if self.pixel_scale is not None:
             value = (value - self.pixel_centre) * self.pixel_scale
         if self.only_flattens:
-            return value if symmetry.permutes_rows else self.flatten(value, torch.float32)
+            return value if symmetry.permutes_rows else self.packing.pack(value, torch.float32)
         images = self.layout.write(symmetry.obs.orbit(value))
         features = BasePolicy.extract_features(self, images, self.features_extractor)
         blocks = features.unflatten(0, (symmetry.order, -1))[symmetry.inverse]
@@ -147,7 +144,8 @@ class Equivariant(BasePolicy):
         return self.value_net(self.mlp_extractor.forward_critic(self.extract_features(obs)))
 
     def set_training_mode(self, mode: bool) -> None:
-        if mode and (model := calling_model("train")):  # It may have been given another task since.
+        # The model may have been given another task since it was built.
+        if mode and (model := calling_model(lambda each: getattr(each, "policy", None) is self)):
             require_symmetric_statistics(model.env, self.symmetry)
         super().set_training_mode(mode)
 
@@ -171,10 +169,9 @@ class EquivariantPolicy(Equivariant, ActorCriticPolicy):
     """
 
     def __new__(cls, *args: Any, **kwargs: Any) -> Any:
-        model = calling_model("_setup_model")
-        if cls is EquivariantPolicy and "MaskablePPO" in (
-            each.__name__ for each in type(model).mro()
-        ):
+        model = model_passing(kwargs["symmetry"], "policy_kwargs") if "symmetry" in kwargs else None
+        takes_masks = any(each.__name__ == "MaskablePPO" for each in type(model).mro())
+        if cls is EquivariantPolicy and takes_masks:
             from symtorch.integrations.sb3.maskable import MaskableEquivariantPolicy
 
             return MaskableEquivariantPolicy(*args, **kwargs)
@@ -183,8 +180,12 @@ class EquivariantPolicy(Equivariant, ActorCriticPolicy):
     def _get_action_dist_from_latent(self, latent_pi: Tensor) -> Distribution:
         if not isinstance(self.action_dist, DiagGaussianDistribution):
             return super()._get_action_dist_from_latent(latent_pi)
-        log_std = share_std(self.symmetry, self.log_std)
+        log_std = self._share_std(self.log_std)
         return self.action_dist.proba_distribution(self.action_net(latent_pi), log_std)
+
+    @cached_property
+    def _share_std(self) -> Pool:
+        return Pool(action_links(self.symmetry))
 
 
 def _require_on_policy(model: Any) -> None:

@@ -15,11 +15,10 @@ from torch import Tensor
 from symtorch.augment import RandomAugment
 from symtorch.batches import map_arrays
 from symtorch.integrations.sb3.layout import Layout, ScaledActions
-from symtorch.integrations.sb3.stored import Stored, calling_model, restored, stored
+from symtorch.integrations.sb3.stored import Stored, model_passing, restored, stored
 from symtorch.symmetry import Symmetry, SymmetryError
 
 Model = TypeVar("Model", bound=OffPolicyAlgorithm)
-_CPU = torch.device("cpu")
 _BUILT = ("augment", "obs_layout", "action_layout", "_drawn")
 
 
@@ -63,7 +62,7 @@ class _Symmetric(ReplayBuffer):
 
     def __init__(self, *args: Any, symmetry: Stored, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
-        if model := calling_model("_setup_model"):
+        if model := model_passing(symmetry, "replay_buffer_kwargs"):
             model.replay_buffer_kwargs = model.replay_buffer_kwargs | {"symmetry": stored(symmetry)}
         self.adopt(restored(symmetry))
 
@@ -113,8 +112,7 @@ class _Symmetric(ReplayBuffer):
 
     def to_torch(self, array: np.ndarray, copy: bool = True) -> Tensor:
         """Indexing has copied the samples already; not copying again pays for mapping them."""
-        tensor = torch.from_numpy(array)
-        return tensor if self.device == _CPU else tensor.to(self.device)
+        return torch.from_numpy(array).to(self.device)
 
     def _mapped(self, batch: Any) -> Any:
         seen, taken = self.obs_layout, self.action_layout

@@ -2,6 +2,8 @@
 
 import inspect
 import math
+import traceback
+from collections.abc import Callable
 from typing import Any
 
 from stable_baselines3.common.base_class import BaseAlgorithm
@@ -32,18 +34,22 @@ def restored(saved: Stored) -> Symmetry:
     return symmetry.dynamics_only(*record["relabel"]) if record["relabel"] else symmetry
 
 
-def calling_model(method: str) -> Any:
-    """The model whose `method` has led to this call, if any.
+def calling_model(owns: Callable[[Any], bool]) -> Any:
+    """The model that `owns` a policy or a buffer, if one of its methods has led to this call.
 
-    SB3 gives a policy or a buffer only its spaces and keyword arguments. What the model will save
-    for it, and the environment's wrappers, can be reached in no other way.
+    SB3 gives those only their spaces and keyword arguments, and has no hook that a policy can use.
+    The algorithm, its wrappers and what it will save can be reached only through the call stack.
     """
-    frame = inspect.currentframe()
-    while frame is not None:
-        if frame.f_code.co_name == method and isinstance(frame.f_locals.get("self"), BaseAlgorithm):
-            return frame.f_locals["self"]
-        frame = frame.f_back
+    for frame, _ in traceback.walk_stack(inspect.currentframe()):
+        model = frame.f_locals.get("self") if "self" in frame.f_code.co_varnames else None
+        if isinstance(model, BaseAlgorithm) and owns(model):
+            return model
     return None
+
+
+def model_passing(symmetry: Stored, kwargs_name: str) -> Any:
+    """The calling model whose `policy_kwargs` or `replay_buffer_kwargs` hold this very object."""
+    return calling_model(lambda model: getattr(model, kwargs_name, {}).get("symmetry") is symmetry)
 
 
 def _declared_family(old: Any) -> Symmetry | None:

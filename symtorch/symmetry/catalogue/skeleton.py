@@ -18,6 +18,7 @@ class SkeletonMirror:
 
     Attributes:
         bodies: Each body's opposite number.
+        actuators: The block of the action.
     """
 
     def __init__(self, env: Any) -> None:
@@ -27,10 +28,7 @@ class SkeletonMirror:
         if not mirrors or mirrors[0].offsets or len(mirrors[0].bodies) < env.model.nbody - 1:
             raise NoKnownSymmetry(f"this {type(env).__name__}'s model was changed, and is lopsided")
         self._hidden = 2 * env._exclude_current_positions_from_observation
-        self._hinges, self._actuators = (
-            _numbered(mirrors[0].joints),
-            _numbered(mirrors[0].actuators),
-        )
+        self._hinges, self.actuators = map(_numbered, (mirrors[0].joints, mirrors[0].actuators))
         self.bodies = [0, *(image + 1 for image, _ in _numbered(mirrors[0].bodies))]
 
     def positions(self) -> Block:
@@ -41,9 +39,6 @@ class SkeletonMirror:
         """Also serves for generalised forces; `count` keeps only the last so many."""
         block = _joined(_in_place(*VECTOR, *AXIAL), self._hinges)
         return block if count is None else _last(block, count)
-
-    def actuators(self) -> Block:
-        return self._actuators
 
     def spatial_vectors(self, bodies: int) -> Block:
         """Velocities or forces of the last so many bodies, rotation first."""

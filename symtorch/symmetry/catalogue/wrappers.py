@@ -97,7 +97,8 @@ def _require_whole(wrapper: Any, inner: Symmetry) -> None:
     """Entries that the group exchanges or mixes must be dropped together."""
     kept = np.concatenate(_kept(wrapper, inner.observation_space))
     links = as_composed(inner).links[: len(kept)]
-    for lost in np.flatnonzero(~kept & np.isin(links, links[kept]))[:1]:
+    if (parted := ~kept & np.isin(links, links[kept])).any():
+        lost = int(parted.argmax())
         partner = np.flatnonzero(kept & (links == links[lost]))[0]
         names = (entry_name(Spaces.of(inner), entry) for entry in (lost, partner))
         raise _broken(wrapper, "it drops {} but keeps {}, which move together".format(*names))
@@ -190,7 +191,9 @@ def _rescale(role: int) -> Carry:
     def carry(wrapper: Any, space: Any, parts: Sequence[LeafMap]) -> Sequence[LeafMap]:
         (part,), (low, high) = parts, bounds(space)
         new_low, new_high = bounds(Spaces.of(wrapper)[role])
-        if not isinstance(part, SignedPermutation) or not np.isfinite([low, high]).all():
+        if not isinstance(part, SignedPermutation):
+            raise _broken(wrapper, "it rescales entries that a matrix mixes")
+        if not np.isfinite([low, high]).all():
             raise _broken(wrapper, "it rescales a space that has no bounds")
         gain = (new_high - new_low) / (high - low)
         if not np.allclose(gain, gain[part.source]):

@@ -26,6 +26,11 @@ class Factor(ABC):
     size: int
 
     @property
+    def order(self) -> int | None:
+        """Its number of elements, or None if that is infinite."""
+        return None
+
+    @property
     @abstractmethod
     def moved(self) -> np.ndarray:
         """The entries that it moves."""
@@ -69,6 +74,10 @@ class Rows(Factor):
     def __post_init__(self) -> None:
         whole = np.array_equal(self.table.ravel(), np.arange(self.size))
         self._entries = None if whole else Entries(self.table.ravel())
+
+    @property
+    def order(self) -> int:
+        return math.factorial(len(self.table))
 
     @property
     def moved(self) -> np.ndarray:
@@ -167,7 +176,3 @@ def uniform(shape: tuple[int, ...], limit: float, generator: torch.Generator) ->
     """Parameters `(*shape, 1)` within ±`limit`."""
     share = torch.rand(*shape, 1, generator=generator, device=generator.device)
     return share.mul_(2 * limit).sub_(limit)
-
-
-def order_of(factor: Factor) -> int | None:
-    return math.factorial(len(factor.table)) if isinstance(factor, Rows) else None

@@ -2,20 +2,20 @@
 
 import copy
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from itertools import accumulate, permutations, product
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import torch
 from gymnasium.spaces import flatdim
 from torch import Tensor
 
-from symtorch.symmetry.base import Element, Symmetry, align
+from symtorch.symmetry.base import Element, Symmetry, TransitionFunction, align
 from symtorch.symmetry.composed import affine
 from symtorch.symmetry.composed.copying import Copying
-from symtorch.symmetry.composed.factors import Factor, Rows, Scaling, Shift, order_of
+from symtorch.symmetry.composed.factors import Factor, Rows, Scaling, Shift
 from symtorch.symmetry.composed.moves import Moves, Steps, run, steps_on
 from symtorch.symmetry.composed.resizing import Resizing
 from symtorch.symmetry.composed.turns import PlaneTurn, Turn
@@ -53,18 +53,17 @@ class ComposedSymmetry(Symmetry):
             f for kind in _ORDER_OF_APPLICATION for f in factors if isinstance(f, kind)
         ]
         self.sets = [each for each in self.factors if isinstance(each, Rows)]
-        orders = [finite_part.order, *map(order_of, self.factors)]
+        orders = [finite_part.order, *(each.order for each in self.factors)]
         self.order = None if None in orders else math.prod(filter(None, orders))
         self._has_finite = finite_part.order > 1
         widths = (len(each.identity()) for each in self.factors)
         ends = list(accumulate(widths, initial=int(self._has_finite)))
         self.width = ends[-1]
         self.obs_size, self.size = (int(n) for n in accumulate(map(flatdim, Spaces.of(self))))
-        placed: Steps = list(zip(self.factors, map(slice, ends, ends[1:]), strict=True))
-        self.placed = placed
-        self._on_obs = Moves(self.observation_space, 0, placed)
-        self._on_action = Moves(self.action_space, self.obs_size, placed)
-        self._on_action_indexed = steps_on(placed, np.arange(self.obs_size, self.size), Rows)
+        self.placed: Steps = list(zip(self.factors, map(slice, ends, ends[1:]), strict=True))
+        self._on_obs = Moves(self.observation_space, 0, self.placed)
+        self._on_action = Moves(self.action_space, self.obs_size, self.placed)
+        self._on_action_indexed = steps_on(self.placed, np.arange(self.obs_size, self.size), Rows)
 
     def __repr__(self) -> str:
         return f"ComposedSymmetry({', '.join(self.parts())})"
@@ -101,32 +100,33 @@ class ComposedSymmetry(Symmetry):
 
     def map_obs(self, element: Element, obs: Any) -> Any:
         element = self._checked(element)
-        return self._on_obs.apply(element, self._finite("map_obs", element, obs))
+        return self._on_obs.apply(element, self._finite(FiniteSymmetry.map_obs, element, obs))
 
     def map_action(self, element: Element, action: Any, obs: Any = None) -> Any:
         element = self._checked(element)
-        return self._on_action.apply(element, self._finite("map_action", element, action))
+        action = self._finite(FiniteSymmetry.map_action, element, action)
+        return self._on_action.apply(element, action)
 
     def undo_obs(self, element: Element, obs: Any) -> Any:
         element = self._checked(element)
-        return self._finite("undo_obs", element, self._on_obs.apply(element, obs, undo=True))
+        obs = self._on_obs.apply(element, obs, undo=True)
+        return self._finite(FiniteSymmetry.undo_obs, element, obs)
 
     def undo_action(self, element: Element, action: Any, obs: Any = None) -> Any:
         element = self._checked(element)
-        return self._finite(
-            "undo_action", element, self._on_action.apply(element, action, undo=True)
-        )
+        action = self._on_action.apply(element, action, undo=True)
+        return self._finite(FiniteSymmetry.undo_action, element, action)
 
     def map_action_indexed(self, element: Element, values: Tensor, obs: Any = None) -> Tensor:
         """Also takes MultiDiscrete logits, concatenated, and per-joint values such as a std."""
         element = self._checked(element)
-        values = self._finite("map_action_indexed", element, values)
+        values = self._finite(FiniteSymmetry.map_action_indexed, element, values)
         return self._move_action_indexed(element, values, undo=False)
 
     def undo_action_indexed(self, element: Element, values: Tensor, obs: Any = None) -> Tensor:
         element = self._checked(element)
         values = self._move_action_indexed(element, values, undo=True)
-        return self._finite("undo_action_indexed", element, values)
+        return self._finite(FiniteSymmetry.undo_action_indexed, element, values)
 
     def map_reward(self, element: Element, reward: Tensor) -> Tensor:
         for factor, at in self.placed:
@@ -135,6 +135,11 @@ class ComposedSymmetry(Symmetry):
                 dtype = reward.dtype if reward.is_floating_point() else eta.dtype
                 reward = reward * align(eta.to(reward.device, dtype), reward.ndim)
         return reward
+
+    def dynamics_only(self, reward: TransitionFunction, terminated: TransitionFunction) -> Self:
+        relabelled = super().dynamics_only(reward, terminated)
+        relabelled._finite_part = self.finite_part.dynamics_only(reward, terminated)
+        return relabelled
 
     def parts(self) -> dict[str, Symmetry]:
         trivial = FiniteSymmetry(self)
@@ -195,8 +200,7 @@ class ComposedSymmetry(Symmetry):
         frame = {key: copying.entries(entries) for key, entries in self.frame.items()}
         finite = FiniteSymmetry(spaces, generators)
         carried = ComposedSymmetry(finite, [*others, *sets], frame, self.tolerance)
-        carried.relabel = self.relabel
-        return carried
+        return carried if self.relabel is None else carried.dynamics_only(*self.relabel)
 
     def _join(self, finite: Tensor | None, parameters: list[Tensor]) -> Tensor:
         if self._has_finite and finite is not None:
@@ -213,10 +217,11 @@ class ComposedSymmetry(Symmetry):
             )
         return element
 
-    def _finite(self, method: str, element: Tensor, value: Any) -> Any:
+    def _finite(self, apply: Callable[..., Any], element: Tensor, value: Any) -> Any:
+        """Apply the finite group's share of an element."""
         if not self._has_finite:
             return value
-        return getattr(self.finite_part, method)(element[..., 0].long(), value)
+        return apply(self.finite_part, element[..., 0].long(), value)
 
     def _move_action_indexed(self, element: Tensor, values: Tensor, undo: bool) -> Tensor:
         if any(isinstance(factor, Turn) for factor, _ in self._on_action.steps):

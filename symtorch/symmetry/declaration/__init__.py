@@ -18,10 +18,10 @@ from symtorch.symmetry.declaration.continuous import (
 )
 from symtorch.symmetry.declaration.description import DESCRIPTION_KEYS, parse_description
 from symtorch.symmetry.declaration.fitting import MAX_FACTORS, fit_together
-from symtorch.symmetry.declaration.leaf_maps import number, parse_leaf_map
-from symtorch.symmetry.declaration.notation import keyed, per_leaf
+from symtorch.symmetry.declaration.leaf_maps import parse_leaf_map
+from symtorch.symmetry.declaration.notation import ROLES, keyed, number, per_leaf
 from symtorch.symmetry.declaration.permutations import parse_permutation
-from symtorch.symmetry.declaration.selections import ROLES, selections
+from symtorch.symmetry.declaration.selections import selections
 from symtorch.symmetry.finite import FiniteSymmetry, JointMap
 from symtorch.symmetry.maps import LeafMap, check_stays_inside
 from symtorch.symmetry.spaces import Spaces, SymmetryError, is_categorical, leaves
@@ -149,10 +149,7 @@ def _generators(declared: Any, spaces: Spaces, names: dict, check_bounds: bool) 
     generators = []
     for position, generator in enumerate(declared):
         where = f"generators[{position}]"
-        fields = keyed(generator, where, ROLES)
-        for role in ROLES:
-            if role not in fields:
-                raise SymmetryError(f"{where} has no `{role}`: write {role}: {{}} if it is unmoved")
+        fields = keyed(generator, where, ROLES, required=ROLES)
         obs, action = (
             _space_map(space, fields[role], names.get(role), f"{where}.{role}")
             for role, space in zip(ROLES, spaces, strict=True)

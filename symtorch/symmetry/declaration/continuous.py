@@ -10,12 +10,14 @@ from gymnasium.spaces import flatdim
 from symtorch.symmetry.composed.euler import BODIES
 from symtorch.symmetry.composed.factors import Scaling, Shift
 from symtorch.symmetry.composed.turns import PlaneTurn, SpaceTurn, Turn
-from symtorch.symmetry.declaration.leaf_maps import number
-from symtorch.symmetry.declaration.notation import as_list, keyed
-from symtorch.symmetry.declaration.selections import ROLES, Selection, selections
+from symtorch.symmetry.declaration.notation import ROLES, as_list, keyed, number
+from symtorch.symmetry.declaration.selections import Selection, selections
 from symtorch.symmetry.spaces import Spaces, SymmetryError
 
 UNBOUNDED = 1e30
+# A little short, since bounds are often written as 3.14 and 1.57.
+_HALF_TURN = 3.13
+_EULER_REACH = (_HALF_TURN, 1.56, _HALF_TURN)
 _WIDTHS = {"angles": 1, "pairs": 2, "triples": 3, "quaternions": 4, "euler": 3}
 
 
@@ -54,7 +56,8 @@ def parse_rotation(
         for kind, tuples in turned.items():
             found[kind].append(tuples + selection.start)
             if check_bounds and kind == "euler":
-                _require_room(selection, ends[:, tuples] * [[[-1]], [[1]]] > [3.13, 1.56, 3.13])
+                low, high = ends[:, tuples]
+                _require_room(selection, np.minimum(-low, high) > _EULER_REACH)
             elif check_bounds and kind != "angles":
                 _require_room(selection, _can_turn(selection, ends[:, tuples]))
     angles, pairs, triples, quaternions, eulers = (
@@ -106,9 +109,10 @@ def _wraps(selection: Selection, fields: dict, ends: np.ndarray, check_bounds: b
     if not isinstance(wrap := fields.get("wrap", False), bool):
         raise SymmetryError(f"{selection.where}.wrap must be true or false, not {wrap!r}")
     unbounded, (low, high) = (np.abs(ends) > UNBOUNDED).all(0), ends.clip(-UNBOUNDED, UNBOUNDED)
-    one_turn = np.abs(high - low - math.tau) < 0.02  # 3.14 is a usual bound
+    one_turn = np.abs(high - low - math.tau) < 0.02
     if check_bounds:
-        _require_room(selection, unbounded | one_turn | (wrap & (low < -3.13) & (high > 3.13)))
+        holds_a_turn = np.minimum(-low, high) > _HALF_TURN
+        _require_room(selection, unbounded | one_turn | (wrap & holds_a_turn))
     return np.where(one_turn, (low + high) / 2 - math.pi, -math.pi if wrap else np.nan)
 
 

@@ -65,12 +65,12 @@ def _require_closed(
 
 def _require_apart(spaces: Spaces, factors: Sequence[Factor]) -> None:
     for first, second in combinations(factors, 2):
-        if any(isinstance(first, kind) and isinstance(second, kind) for kind in (Rows, Turn)):
-            for entry in np.intersect1d(first.moved, second.moved)[:1]:
-                raise SymmetryError(
-                    f"{first.name} and {second.name} are not independent, as both move "
-                    f"{entry_name(spaces, entry)}: declare them as one"
-                )
+        alike = any(isinstance(first, kind) and isinstance(second, kind) for kind in (Rows, Turn))
+        if alike and len(shared := np.intersect1d(first.moved, second.moved)):
+            raise SymmetryError(
+                f"{first.name} and {second.name} are not independent, as both move "
+                f"{entry_name(spaces, shared[0])}: declare them as one"
+            )
 
 
 def _require_zero(spaces: Spaces, gap: Affine, name: str, other: str, rule: str) -> None:

@@ -9,7 +9,7 @@ import numpy as np
 from gymnasium.spaces import Discrete, MultiDiscrete
 
 from symtorch.symmetry import maps
-from symtorch.symmetry.declaration.notation import Axis, as_list, is_integer, keyed
+from symtorch.symmetry.declaration.notation import Axis, as_list, is_integer, keyed, number
 from symtorch.symmetry.maps import LeafMap, SignedPermutation
 from symtorch.symmetry.spaces import SymmetryError, bounds, categories
 
@@ -181,13 +181,6 @@ def _matrix(rows: Any, layout: Layout) -> np.ndarray:
     if np.linalg.matrix_rank(matrix) < size:
         raise SymmetryError(f"{where} is not invertible")
     return matrix
-
-
-def number(value: Any, where: str) -> float:
-    """A finite number from a declaration."""
-    if not (is_integer(value) or isinstance(value, float | np.floating)) or not abs(value) < 1e300:
-        raise SymmetryError(f"{where}: expected a finite number, not {value!r:.80}")
-    return float(value)
 
 
 def _multi_discrete(leaf: MultiDiscrete, fields: dict, layout: Layout) -> LeafMap:

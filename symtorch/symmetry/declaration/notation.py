@@ -9,6 +9,8 @@ from gymnasium import Space
 from symtorch.symmetry.spaces import SymmetryError, children
 from symtorch.text import suggest
 
+ROLES = ("obs", "action")
+
 
 def keyed(value: Any, where: str, allowed: Iterable[str], required: Iterable[str] = ()) -> dict:
     """A mapping with its keys in lower case, checked against those allowed and required."""
@@ -25,7 +27,8 @@ def keyed(value: Any, where: str, allowed: Iterable[str], required: Iterable[str
             raise SymmetryError(f"{where}: unknown key {key!r}; {suggest(key, allowed)}")
     for key in required:
         if key not in fields:
-            raise SymmetryError(f"{where} needs the key {key!r}")
+            advice = f": write {key}: {{}} if it is unmoved" if key in ROLES else ""
+            raise SymmetryError(f"{where} needs the key {key!r}{advice}")
     return fields
 
 
@@ -55,6 +58,13 @@ def per_leaf(space: Space[Any], nested: Any, where: str, optional: bool = False)
 
 def is_integer(value: Any) -> bool:
     return isinstance(value, int | np.integer) and not isinstance(value, bool)
+
+
+def number(value: Any, where: str) -> float:
+    """A finite number from a declaration."""
+    if not (is_integer(value) or isinstance(value, float | np.floating)) or not abs(value) < 1e300:
+        raise SymmetryError(f"{where}: expected a finite number, not {value!r:.80}")
+    return float(value)
 
 
 def as_list(value: Any) -> list[Any]:
@@ -138,9 +148,9 @@ class Axis:
 
     def distinct(self, indices: list[int]) -> list[int]:
         values, counts = np.unique(indices, return_counts=True)
-        for index in values[counts > 1][:1]:
+        if len(repeated := values[counts > 1]):
             raise SymmetryError(
-                f"{self.where}: entry {index + self.start} is listed twice, "
+                f"{self.where}: entry {repeated[0] + self.start} is listed twice, "
                 "so the map is ambiguous or not invertible"
             )
         return indices

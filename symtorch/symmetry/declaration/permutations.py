@@ -8,8 +8,8 @@ from gymnasium.spaces import MultiDiscrete, flatdim
 
 from symtorch.symmetry.composed.affine import entry_name
 from symtorch.symmetry.composed.factors import Rows
-from symtorch.symmetry.declaration.notation import Axis, as_list, is_integer, keyed
-from symtorch.symmetry.declaration.selections import ROLES, Selection, selections
+from symtorch.symmetry.declaration.notation import ROLES, Axis, as_list, is_integer, keyed
+from symtorch.symmetry.declaration.selections import Selection, selections
 from symtorch.symmetry.spaces import Spaces, SymmetryError, bounds, categories, is_categorical
 
 _KEYS = ("axis", "frames", "rows", "fixed", "start", "size", "count")
@@ -39,8 +39,8 @@ def parse_permutation(
         tables[-1] += selection.start
     table = np.hstack(tables)
     entries, counts = np.unique(table, return_counts=True)
-    for entry in entries[counts > 1][:1]:
-        raise SymmetryError(f"{where} lists {entry_name(spaces, entry)} twice")
+    if len(repeated := entries[counts > 1]):
+        raise SymmetryError(f"{where} lists {entry_name(spaces, repeated[0])} twice")
     return Rows(where, sum(map(flatdim, spaces)), table[:, table[0].argsort()])
 
 
@@ -68,13 +68,8 @@ def _stretch(selection: Selection, piece: Any) -> tuple[np.ndarray, list[int]]:
             f"{where} needs `axis`: the one along which the rows of {leaf.shape} lie"
         )
     # Names are usually those of the columns, so they need fit the rows only where they are used.
-    items = [
-        x
-        for key in ("rows", "fixed", "start")
-        for row in as_list(fields.get(key, []))
-        for x in as_list(row)
-    ]
-    named = any(isinstance(item, str) and not _is_all(item) for item in items)
+    rows = (row for key in ("rows", "fixed", "start") for row in as_list(fields.get(key, [])))
+    named = any(isinstance(x, str) and not _is_all(x) for row in rows for x in as_list(row))
     layout = (selection if named else selection._replace(names=None)).layout(fields)
     blocks, fixed = _blocks(layout.axis, fields)
     table = np.hstack(list(layout.tuples(blocks).reshape(layout.outer, len(blocks), -1)))

@@ -8,10 +8,8 @@ from gymnasium.spaces import Discrete, MultiDiscrete
 
 from symtorch.symmetry.composed.affine import leaf_starts
 from symtorch.symmetry.declaration.leaf_maps import Layout
-from symtorch.symmetry.declaration.notation import as_list, keyed, per_leaf
+from symtorch.symmetry.declaration.notation import ROLES, as_list, keyed, per_leaf
 from symtorch.symmetry.spaces import Spaces, SymmetryError, bounds, is_real, leaves
-
-ROLES = ("obs", "action")
 
 
 class Selection(NamedTuple):
@@ -41,9 +39,8 @@ class Selection(NamedTuple):
             raise SymmetryError(f"{self.where} must be an array of numbers, not {self.leaf}")
         fields = self.fields("entries")
         layout = self.layout(fields)
-        return layout.tuples(
-            np.array(layout.axis.entries(fields.get("entries", [])), int)[:, None]
-        )[:, 0]
+        along_axis = np.array(layout.axis.entries(fields.get("entries", [])), int)
+        return layout.tuples(along_axis[:, None])[:, 0]
 
     def real_bounds(self) -> np.ndarray:
         """`(2, entries)`, of a leaf that can move by any amount."""
@@ -75,6 +72,5 @@ def selections(
 
 
 def _is_empty(declared: Any) -> bool:
-    return declared is None or not (
-        declared if isinstance(declared, Mapping) else as_list(declared)
-    )
+    parts = declared if isinstance(declared, Mapping) else as_list(declared)
+    return declared is None or not parts

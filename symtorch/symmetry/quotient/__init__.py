@@ -60,7 +60,8 @@ class Quotient:
         generators = generators_on_representatives(group, self._frames)
         self._side = Side(group, self._frames, generators) if picks_side else None
         self.observation_space, self.action_space = widened(self.folded)
-        self._limits = ActionLimits.between(self.folded, self.action_space)
+        wider = self.action_space != group.action_space
+        self._limits = ActionLimits(self.folded) if wider else None
         self.remaining = self._remaining([] if picks_side else generators, kept)
         self.remaining.tolerance = group.tolerance
         self.moves_actions = bool(self.folded.moved()[group.obs_size :].any())
@@ -150,5 +151,6 @@ def _require_quotient(symmetry: Symmetry, keep: Collection[str]) -> None:
             "translations: a scaling or your own functions give it no frame. Use method=random, or "
             "RandomAugment"
         )
-    for part in set(keep).difference(KEEPABLE):
-        raise SymmetryError(f"a quotient cannot keep {part!r}; {suggest(part, KEEPABLE)}")
+    for part in keep:
+        if part not in KEEPABLE:
+            raise SymmetryError(f"a quotient cannot keep {part!r}; {suggest(part, KEEPABLE)}")

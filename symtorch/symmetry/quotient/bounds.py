@@ -4,7 +4,6 @@ from typing import Any
 
 import numpy as np
 import torch
-from gymnasium import Space
 from gymnasium.spaces import Box
 from torch import Tensor
 
@@ -52,11 +51,6 @@ class ActionLimits:
         self._vectors = [
             (Tuples(at), Table(1 / low[at.T]), Table(1 / high[at.T])) for at in about_0
         ]
-
-    @staticmethod
-    def between(group: ComposedSymmetry, shown: Space[Any]) -> "ActionLimits | None":
-        """None where the space that the agent is shown is no wider than the task's."""
-        return None if shown == group.action_space else ActionLimits(group)
 
     def __call__(self, action: Any) -> Any:
         x: Tensor = self._packing.pack(action)

@@ -47,7 +47,10 @@ class Direction:
             angles, self._unwrapped = turn.angles, turn.angles[np.isnan(turn.wraps)].tolist()
             self.eulers, self.bodies = turn.eulers, turn.bodies
         if len(turn.moved) == self.eulers.size:
-            raise SymmetryError(f"{turn.name} turns only Euler angles, which give it no frame")
+            raise SymmetryError(
+                f"{turn.name} turns only Euler angles, which give it no frame: add a vector, an "
+                "angle or a quaternion that turns with them"
+            )
         self._vectors, self._attitudes = Tuples(turn.vectors), Tuples(turn.quaternions)
         self._angles, self._dimensions = Tuples(angles[:, None]), turn.vectors.shape[1]
         self._order = _preferred(

@@ -162,7 +162,8 @@ def _require_frame(group: ComposedSymmetry) -> None:
     for factor in group.factors:
         if not (factor.moved < group.obs_size).any():
             raise SymmetryError(
-                f"{factor.name} moves nothing in the observation, so it has no frame"
+                f"{factor.name} moves nothing in the observation, so it has no frame: use "
+                "method=random, or RandomAugment"
             )
     movers = {
         "origin": (Shift, "translation"),
@@ -174,6 +175,6 @@ def _require_frame(group: ComposedSymmetry) -> None:
         if key in movers:
             kind, mover = movers[key]
             moved = _mask(group.size, *(f.moved for f in group.factors if isinstance(f, kind)))
-        for entry in entries[~moved[entries]][:1]:
-            name = entry_name(Spaces.of(group), entry)
+        if len(unmoved := entries[~moved[entries]]):
+            name = entry_name(Spaces.of(group), unmoved[0])
             raise SymmetryError(f"frame.{key} names {name}, which no {mover} of the group moves")

@@ -56,9 +56,8 @@ class Kernel:
         xs = np.array(given, np.float64, order="C").reshape(-1, given.shape[-1])
         xs, found = self._shift_and_turn(xs) if self._side is None else self._best_side(xs)
         directions = self._frames.directions
-        for direction, angles in zip(
-            directions, found[len(found) - len(directions) :], strict=True
-        ):
+        turns = found[len(found) - len(directions) :]
+        for direction, angles in zip(directions, turns, strict=True):
             if len(direction.eulers):
                 _turn_upright(xs, angles, direction.eulers, direction.bodies)
         if self._sorts:
@@ -189,26 +188,13 @@ def _turn_upright(
         for each in range(len(eulers)):
             roll, pitch, yaw = eulers[each, 0], eulers[each, 1], eulers[each, 2]
             a, b, c = xs[at, roll], xs[at, pitch], xs[at, yaw]
-            ca, cb, cc, sa, sb, sc = (
-                np.cos(a),
-                np.cos(b),
-                np.cos(c),
-                np.sin(a),
-                np.sin(b),
-                np.sin(c),
-            )
-            for axis, (x, y, z) in enumerate(
-                (
-                    (cb * cc, ca * sc + sa * sb * cc, sa * sc - ca * sb * cc),
-                    (-cb * sc, ca * cc - sa * sb * sc, sa * cc + ca * sb * sc),
-                    (sb, -sa * cb, ca * cb),
-                )
-            ):
-                axes[axis, 0], axes[axis, 1], axes[axis, 2] = (
-                    cos * x - sin * y,
-                    sin * x + cos * y,
-                    z,
-                )
+            ca, cb, cc = np.cos(a), np.cos(b), np.cos(c)
+            sa, sb, sc = np.sin(a), np.sin(b), np.sin(c)
+            x_axis = cb * cc, ca * sc + sa * sb * cc, sa * sc - ca * sb * cc
+            y_axis = -cb * sc, ca * cc - sa * sb * sc, sa * cc + ca * sb * sc
+            for axis, (x, y, z) in enumerate((x_axis, y_axis, (sb, -sa * cb, ca * cb))):
+                axes[axis, 0], axes[axis, 1] = cos * x - sin * y, sin * x + cos * y
+                axes[axis, 2] = z
             up, is_cube = 2, bodies[each] == CUBE
             for axis in range(2 if is_cube else 0):
                 up = axis if abs(axes[axis, 2]) > abs(axes[up, 2]) else up

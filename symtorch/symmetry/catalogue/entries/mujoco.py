@@ -55,7 +55,7 @@ def ant(env: Any) -> FiniteSymmetry:
     blocks = [mirror.positions(), mirror.velocities()]
     if bodies := (env.observation_space.shape[0] - sum(map(len, blocks))) // 6:
         blocks.append(mirror.spatial_vectors(bodies))
-    return group(env, (declare(*blocks), declare(mirror.actuators())))
+    return group(env, (declare(*blocks), declare(mirror.actuators)))
 
 
 def humanoid(env: Any) -> FiniteSymmetry:
@@ -75,7 +75,7 @@ def humanoid(env: Any) -> FiniteSymmetry:
         mirror.velocities(sizes["qfrc_actuator"]),
         mirror.spatial_vectors(sizes["cfrc_ext"] // 6),
     )
-    return group(env, (obs, declare(mirror.actuators())), tolerance=0.03)
+    return group(env, (obs, declare(mirror.actuators)), tolerance=0.03)
 
 
 def _shipped(model: str, entry: Callable[[Any], FiniteSymmetry]) -> Entry:

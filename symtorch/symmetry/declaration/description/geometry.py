@@ -7,8 +7,7 @@ import numpy as np
 
 from symtorch.symmetry import maps
 from symtorch.symmetry.declaration.description.mirror import AXES, Mirror
-from symtorch.symmetry.declaration.leaf_maps import number
-from symtorch.symmetry.declaration.notation import as_list, is_integer
+from symtorch.symmetry.declaration.notation import as_list, is_integer, number
 from symtorch.symmetry.maps import LeafMap, SignedPermutation
 from symtorch.symmetry.spaces import SymmetryError
 

@@ -7,8 +7,7 @@ import numpy as np
 
 from symtorch.symmetry import maps
 from symtorch.symmetry.declaration.description.names import Pairs, per_joint, pick
-from symtorch.symmetry.declaration.leaf_maps import number
-from symtorch.symmetry.declaration.notation import as_list, keyed
+from symtorch.symmetry.declaration.notation import as_list, keyed, number
 from symtorch.symmetry.maps import LeafMap, Matrix, SignedPermutation
 from symtorch.symmetry.spaces import SymmetryError
 

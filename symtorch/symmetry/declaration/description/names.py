@@ -7,8 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from symtorch.symmetry.declaration.leaf_maps import number
-from symtorch.symmetry.declaration.notation import as_list, is_integer
+from symtorch.symmetry.declaration.notation import as_list, is_integer, number
 from symtorch.symmetry.spaces import SymmetryError
 from symtorch.text import suggest
 
@@ -90,13 +89,13 @@ class Pairs:
             if (partner := self._partners[name]) not in position:
                 raise SymmetryError(f"{where} has {name!r} without its mirror image, {partner!r}")
         source = np.array([position[self._partners[name]] for name in names], int)
-        for index in np.flatnonzero(source[source] != np.arange(len(names)))[:1]:
-            raise SymmetryError(f"{self.where} does not take {names[index]!r} there and back")
+        if len(lost := np.flatnonzero(source[source] != np.arange(len(names)))):
+            raise SymmetryError(f"{self.where} does not take {names[lost[0]]!r} there and back")
         return source
 
     def require_all_used(self) -> None:
         """Refuse a pair that moved nothing: it is misspelt, so its parts stayed where they were."""
-        for pair in self._unused.values():
+        if pair := next(iter(self._unused.values()), None):
             advice = suggest(pair[0], self._partners)
             if pair[0].count("*") != pair[1].count("*"):
                 advice = "two patterns need as many stars"

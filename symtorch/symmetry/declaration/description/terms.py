@@ -154,9 +154,8 @@ class Terms:
         scale = per_joint(options.get("scale", 1), joints, 1, f"{where}.scale")
         if not scale.all():
             raise SymmetryError(f"{where}.scale must not be 0")
-        centre = {"joints": None, "joint_angles": np.zeros(len(joints))}.get(
-            kind, self.default_pose
-        )
+        centres = {"joints": None, "joint_angles": np.zeros(len(joints))}
+        centre = centres.get(kind, self.default_pose)
         if "offset" in options:
             centre = per_joint(options["offset"], joints, 0, f"{where}.offset")
         if kind != "joint_targets":
