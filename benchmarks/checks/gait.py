@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from benchmarks.harness import RESULTS, one_thread
+from benchmarks.harness import RESULTS, chosen, one_thread
 from benchmarks.study_tasks import read_tasks, run_folder
 from symtorch import load_policy
 from symtorch.experiment.reports.output import print_table
@@ -71,13 +71,20 @@ def measure(env: Any, folder: Path, seed: int) -> dict[str, float]:
 
 def run(arguments: argparse.Namespace) -> None:
     one_thread()
-    task = read_tasks()[arguments.task]
+    name, measured = arguments.task, False
+    task = chosen(read_tasks(), [name])[name]
     for method in task.methods:
-        env, rows = task.config_for(method).make_env(), []  # type: ignore[attr-defined]
-        for seed in task.seed_list(method):
-            folder = run_folder(arguments.out, arguments.task, method, seed)
-            if RunFolder(folder).finished:
-                rows.append({"seed": str(seed), **measure(env, folder, seed)})
-        if rows:
-            means = {key: np.mean([row[key] for row in rows]) for key in list(rows[0])[1:]}
-            print_table(method, [*rows, {"seed": "mean", **means}])
+        folders = {
+            seed: run_folder(arguments.out, name, method, seed) for seed in task.seed_list(method)
+        }
+        if seeds := [seed for seed, folder in folders.items() if RunFolder(folder).finished]:
+            env, measured = task.config_for(method).make_env(), True  # type: ignore[attr-defined]
+            rows = [measure(env, folders[seed], seed) for seed in seeds]
+            rows.append({key: np.mean([row[key] for row in rows]) for key in rows[0]})
+            names = [*map(str, seeds), "mean"]
+            print_table(method, [{"seed": x, **row} for x, row in zip(names, rows, strict=True)])
+    if not measured:
+        raise ValueError(
+            f"{arguments.out / name} holds no finished run: first run `python -m benchmarks study "
+            f"{name}`, or name its folder with --out"
+        )

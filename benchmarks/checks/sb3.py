@@ -116,6 +116,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
+    if arguments.seeds < 2:
+        raise ValueError("an interval needs at least --seeds 2")
     one_thread()
     for task in chosen(TASKS, arguments.names).values():
         report(task, range(FIRST_SEED, FIRST_SEED + arguments.seeds))

@@ -11,6 +11,7 @@ import numpy as np
 
 from benchmarks.checks.hard_tasks import HELD_OUT, TUNING
 from benchmarks.checks.tasks import elements, tally
+from benchmarks.harness import chosen
 from symtorch.diagnose.data.play import Budget, Player
 from symtorch.diagnose.probe import Probe
 from symtorch.diagnose.verification import budget_for
@@ -19,6 +20,8 @@ from symtorch.symmetry import FiniteSymmetry, SymmetryError, load_symmetry
 from symtorch.symmetry.finite import JointMap
 from symtorch.symmetry.maps import SignedPermutation, check_stays_inside, identity
 from symtorch.symmetry.spaces import is_categorical, leaves
+
+TASKS = {each.__name__: each for each in TUNING + HELD_OUT}
 
 
 def spoil(right: SignedPermutation, leaf: Any, rng: np.random.Generator) -> SignedPermutation:
@@ -102,7 +105,7 @@ def measure(task: Any, seed: int, count: int, exact: bool) -> dict[str, Any]:
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("tasks", nargs="*")
+    parser.add_argument("tasks", nargs="*", help=f"of {', '.join(TASKS)}; by default the last ten")
     parser.add_argument("--tuning", action="store_true", help="the tasks that were tuned on")
     parser.add_argument("--seed", type=int, default=2000)
     parser.add_argument("--maps", type=int, default=36, help="the most slips of each task's map")
@@ -110,8 +113,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    tasks = [each for each in TUNING + HELD_OUT if each.__name__ in arguments.tasks]
-    tasks = tasks or (TUNING if arguments.tuning else HELD_OUT)
+    usual = [each.__name__ for each in (TUNING if arguments.tuning else HELD_OUT)]
+    tasks = chosen(TASKS, arguments.tasks or usual).values()
     rows = [
         measure(task, arguments.seed, arguments.maps, not arguments.black_box) for task in tasks
     ]

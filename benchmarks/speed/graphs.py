@@ -113,8 +113,8 @@ def beside_splu(name: str, graph: Graph, gamma: float = 0.99) -> Row:
     }
 
 
-def files(*paths: str) -> Iterator[Row]:
-    for path in map(Path, paths):
+def files(*paths: Path) -> Iterator[Row]:
+    for path in paths:
         yield beside_splu(path.name, as_graph(read_graph_file(path)))
 
 
@@ -206,37 +206,36 @@ def _revaluation_row(name: str, edges: Tensor) -> Row:
     return {"graph": name, "nodes": sr.num_nodes} | dict(zip(ways | valued, times, strict=True))
 
 
-def orbits(*paths: str) -> Iterator[Row]:
-    for path in map(Path, paths):
+def orbits(*paths: Path) -> Iterator[Row]:
+    for path in paths:
         found = decompose(graph := as_graph(read_graph_file(path)))
         row = {"graph": path.name, "orbits": found.num_orbits, "motifs": found.num_motifs}
         (took,) = best_milliseconds(partial(decompose, graph))
         yield row | {"log10 order": found.log10_order, "`decompose`": took}
 
 
-def bliss(size: str = "30000") -> Iterator[Row]:
-    edges = tree(int(size))
-    graph = igraph.Graph(edges[:, : int(size) - 1].T.tolist())
+def bliss(size: int = 30_000) -> Iterator[Row]:
+    edges = tree(size)
+    graph = igraph.Graph(edges[:, : size - 1].T.tolist())
     (ours,) = best_milliseconds(lambda: decompose(edges))
     theirs = 1000 * cpu_seconds(graph.automorphism_group)
-    yield {"nodes": int(size), "`decompose`": ours, "`automorphism_group`": theirs}
-
-
-PARTS = {
-    each.__name__: each
-    for each in (files, families, rooms, mazes, eigenvectors, revaluation, orbits, bliss)
-}
+    yield {"nodes": size, "`decompose`": ours, "`automorphism_group`": theirs}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("part", choices=PARTS)
-    parser.add_argument("inputs", nargs="*")
+    parts = parser.add_subparsers(required=True, metavar="PART")
+    for part in (files, families, rooms, mazes, eigenvectors, revaluation, orbits, bliss):
+        own = parts.add_parser(part.__name__)
+        own.set_defaults(part=part, inputs=[])
+        if part in (files, orbits):
+            own.add_argument("inputs", nargs="+", metavar="FILE", type=Path)
+        elif part is bliss:
+            own.add_argument("inputs", nargs="?", metavar="NODES", type=lambda x: [int(x)])
 
 
 def run(arguments: argparse.Namespace) -> None:
     one_thread()
-    if not (rows := list(PARTS[arguments.part](*arguments.inputs))):
-        raise ValueError(f"`{arguments.part}` needs graph files")
+    rows = list(arguments.part(*arguments.inputs))
     print_table("CPU milliseconds", rows)
     if "gain" in rows[0]:
         say(f"The gains' geometric mean: {geometric_mean(row['gain'] for row in rows):.2f}")
