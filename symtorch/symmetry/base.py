@@ -167,15 +167,15 @@ class Symmetry(ABC):
 
     def require_listed(self, user: str) -> int:
         """The group's order, for a `user` that lists every element."""
+        advice = "draw random ones instead, as method=random and RandomAugment do"
         if self.order is None:
             raise SymmetryError(
-                f"{user} needs a finite group, and this symmetry has infinitely many elements: "
-                "draw random ones instead"
+                f"{user} needs a finite group, and this one has infinitely many elements: {advice}"
             )
         if not self.can_list:
             raise SymmetryError(
                 f"{user} needs a group of at most {MAX_ORDER:,} elements, and this one has about "
-                f"10^{math.log10(self.order):.0f}: draw random ones instead"
+                f"10^{math.log10(self.order):.0f}: {advice}"
             )
         return self.order
 
