@@ -6,7 +6,7 @@ import gymnasium
 import numpy as np
 import pytest
 import yaml
-from gymnasium.spaces import Discrete
+from gymnasium.spaces import Discrete, MultiDiscrete
 from gymnasium.wrappers import FlattenObservation
 
 from benchmarks.checks.hard_tasks import Task, reals
@@ -39,6 +39,26 @@ class Tanks(Task):
         drained = self.level[action] * (1 + self.flaw.get("dearer", 0) * (action == 2))
         self.level = (0.9 * self.level + self.inflow) * (np.arange(len(self.level)) != action)
         return drained, False
+
+
+class Stores(gymnasium.Env):
+    """Three stores are restocked, and meet a Poisson demand."""
+
+    observation_space, action_space = MultiDiscrete([6] * 3), MultiDiscrete([3] * 3)
+
+    def __init__(self, busier):
+        self.demand = np.array([1, 1, 1 + busier])
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.stock = self.np_random.integers(6, size=3)
+        return self.stock, {}
+
+    def step(self, action):
+        stocked = np.minimum(self.stock + action, 5)
+        sold = np.minimum(stocked, self.np_random.poisson(self.demand))
+        self.stock = stocked - sold
+        return self.stock, float(sold.sum() - 0.2 * self.stock.sum()), False, False, {}
 
 
 class Chase(Task):
@@ -120,6 +140,12 @@ def test_every_reordering_of_like_rows_is_found(env, rows, obs):
     found = discover(env, steps=12_000)
     assert found.order == math.factorial(rows)
     assert yaml.safe_load(found.to_yaml())["permutation"]["obs"] == obs
+
+
+@pytest.mark.parametrize("busier", [0, 1])
+def test_a_chance_doubt_about_noisy_rows_gets_a_second_look(busier):
+    found = discover(gymnasium.wrappers.TimeLimit(Stores(busier), 30))
+    assert (found.order == 6) == (not busier)
 
 
 def test_the_plane_has_a_mirror_a_rotation_and_two_shifts():

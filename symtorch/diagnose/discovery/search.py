@@ -21,7 +21,7 @@ NEARLY_EXACT = 0.01
 # The steps that a simulator takes: in a first look, in a second, and to confirm an element.
 LOOKS = (16, 96)
 CLOSE_LOOK = 384
-CONFIRMING = 1024
+CONFIRMING, SECOND_LOOK = 1024, 4
 SURE = 4
 MAX_CLOSE_CALLS = 5
 
@@ -109,7 +109,7 @@ class Search:
     def result(self) -> Discovered:
         if self._undecided:
             self.warn(
-                f"{self._undecided} more could be neither confirmed nor refuted, so this may be "
+                f"{self._undecided} map(s) could be neither confirmed nor refuted, so this may be "
                 "only part of the group: try more steps."
             )
         declaration = {
@@ -177,8 +177,11 @@ class Search:
             return None
         steps = min(CONFIRMING * len(planned), probe.budget.steps_left // 5)
         report = probe.check_trials(part, planned, steps)
-        if probe.simulator is not None and report.needs_data:
-            return probe.check_trials(part, planned, probe.budget.steps_left // 3)
+        if probe.simulator is not None and report.verdict == "inconclusive":
+            # In so few steps, a sign of a fault may be chance, and earns a short second look.
+            more = probe.budget.steps_left // 3
+            more = more if report.needs_data else min(more, SECOND_LOOK * steps)
+            return probe.check_trials(part, planned, more)
         nearly = report.verdict == "fails" and report.violation < 2 * NEARLY_EXACT
         if nearly and _may_be_inexact(part) and probe.evidence.comparer.exact:
             return probe.check_trials(part, planned, steps, NEARLY_EXACT)
