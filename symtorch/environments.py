@@ -1,5 +1,6 @@
 """Looking into a user's Gymnasium environment."""
 
+import inspect
 import math
 from typing import Any
 
@@ -12,6 +13,18 @@ from symtorch.symmetry.spaces import leaves, split
 def layers(env: Any) -> list[Any]:
     """The wrappers from the outside in, and then the bare environment."""
     return [env, *layers(env.env)] if isinstance(env, Wrapper) else [env]
+
+
+def check_interface(env: Any) -> None:
+    """Refuse a task that is written for the old Gym, which shows in its `reset`."""
+    try:
+        inspect.signature(env.unwrapped.reset).bind(seed=0)
+    except TypeError:
+        raise ValueError(
+            f"{type(env.unwrapped).__name__} needs Gymnasium's interface, in which "
+            "reset(self, *, seed=None, options=None) returns (obs, info), and step returns "
+            "(obs, reward, terminated, truncated, info)"
+        ) from None
 
 
 def check_observation(space: Space[Any], obs: Any) -> None:

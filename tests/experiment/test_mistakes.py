@@ -1,5 +1,8 @@
 """Slips that newcomers make end in a message that says what to do."""
 
+import subprocess
+import sys
+
 import gymnasium
 import pytest
 import torch
@@ -9,6 +12,17 @@ from gymnasium.wrappers import TransformObservation
 import symtorch
 from symtorch.experiment.runs.config import config_from, load_config
 from symtorch.experiment.runs.task import make_env
+
+SINKING = """
+import gymnasium
+from gymnasium.envs.classic_control import CartPoleEnv
+
+class Sinking(CartPoleEnv):
+    def step(self, action):
+        return self.lifeboat
+
+gymnasium.register("Sinking-v0", Sinking)
+"""
 
 
 @pytest.fixture(scope="module")
@@ -93,3 +107,18 @@ def test_python_may_give_paths(tmp_path):
 def test_a_value_of_the_wrong_form(argument, cause):
     with pytest.raises(ValueError, match=cause):
         load_config([argument])
+
+
+def test_the_old_gym_interface_is_named(monkeypatch):
+    monkeypatch.setattr("gymnasium.envs.classic_control.CartPoleEnv.reset", lambda self: None)
+    with pytest.raises(ValueError, match="CartPoleEnv needs Gymnasium's interface"):
+        make_env("CartPole-v1")
+
+
+def test_a_crash_in_a_worker_shows_the_users_line_once(tmp_path):
+    (tmp_path / "sinking.py").write_text(SINKING)
+    words = ["train", "env=sinking:Sinking-v0", "seeds=2", "workers=2", "out=run"]
+    done = subprocess.run(
+        [sys.executable, "-m", "symtorch", *words], cwd=tmp_path, capture_output=True, text=True
+    )
+    assert (done.returncode, done.stderr.count("return self.lifeboat")) == (4, 1)

@@ -221,7 +221,10 @@ def _describe(error: Any) -> str:
     if error["type"] in ("tuple_type", "list_type"):
         message = "give a list in brackets, as in [a,b]"
     if error["type"] == "model_type":
-        message = f"give its keys, as in {key}.KEY=VALUE"
+        named = error["ctx"]["class_name"] == "EntryPoint"
+        message = "give keys, as in " + (
+            '{entry_point: "module:Class"}' if named else f"{key}.KEY=VALUE"
+        )
     if error["type"] != "value_error":
         message = f"{message[0].lower()}{message[1:]}, not {error['input']!r:.60}"
     return f"{key}: {message}" if key else message

@@ -39,8 +39,6 @@ def policy_in_run(file: Path) -> Policy:
 
 def evaluate_run(path: Path, episodes: int, seed: int) -> list[dict[str, Any]]:
     """For each seed's policy, its return on the task, and on the task seen through the group."""
-    if episodes < 1 or seed < 0:
-        raise ValueError("--episodes must be at least 1, and --seed at least 0")
     files, seeds = policy_files(path), fresh_seeds(episodes, seed)
     policies, config = [*map(policy_in_run, files)], _config_of(files[0])
     views: dict[str, Wrap] = {"return": lambda env: env} | _mirrored(config, _folder_of(files[0]))

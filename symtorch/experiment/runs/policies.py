@@ -90,7 +90,10 @@ def policy_files(path: Path) -> list[Path]:
         return [path]
     found = [*path.glob(storage.POLICY_FILE), *path.glob(f"seed_*/{storage.POLICY_FILE}")]
     if not found:
-        raise ValueError(f"there is no policy in {path}: name a run or one of its seed folders")
+        raise ValueError(
+            f"there is no policy in {path}: name a run or one of its seed folders. A "
+            "sweep has its runs one level down"
+        )
     return sorted(found, key=lambda each: (len(str(each)), each))
 
 

@@ -11,6 +11,7 @@ from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveInt, field
 
 from symtorch.diagnose import discover
 from symtorch.diagnose.verification import STEPS
+from symtorch.environments import check_interface
 from symtorch.experiment.reports.output import progress_bar, say
 from symtorch.experiment.runs.config import ExperimentConfig, is_file
 from symtorch.experiment.runs.entry_points import EntryPoint
@@ -94,7 +95,8 @@ def make_env(env_id: str, **kwargs: Any) -> gymnasium.Env[Any, Any]:
         if module:
             _import_own(module)
         _register_family(env_id)
-        return _without_text(gymnasium.make(env_id, **kwargs))
+        check_interface(env := gymnasium.make(env_id, **kwargs))
+        return _without_text(env)
     except (gymnasium.error.DependencyNotInstalled, ModuleNotFoundError) as error:
         raise ValueError(f"{env_id} needs a module that is not installed: {error}") from None
     except gymnasium.error.Error as error:

@@ -122,4 +122,5 @@ def _in_words(check: dict[str, Any]) -> str:
     if check["verdict"] == "holds":
         return "The symmetry was confirmed."
     lead = " It failed" if check["verdict"] == "fails" else " The reason"
-    return f"The symmetry was NOT confirmed.{lead}: {check['cause']}"
+    advice = "For a longer check and a full report, run `symtorch verify`."
+    return f"The symmetry was NOT confirmed.{lead}: {check['cause']}. {advice}"

@@ -2,7 +2,6 @@
 
 import multiprocessing
 import os
-import sys
 import threading
 import traceback
 from collections.abc import Callable, Sequence
@@ -108,11 +107,11 @@ def _work(job: Job, pipe: Connection, threads: int) -> None:
         job(lambda done: pipe.send(float(done)))
     except KeyboardInterrupt:
         pipe.send(InterruptedError("a worker was interrupted"))
-    except (ValueError, OSError, FloatingPointError) as error:
-        pipe.send(ValueError(str(error)))
-    except Exception as error:
-        traceback.print_exc(file=sys.stderr)
-        pipe.send(ChildProcessError(f"{type(error).__name__}: {error}"))
+    except Exception as error:  # It may not survive pickling, and its traceback never does.
+        bad_input = isinstance(error, ValueError | OSError | FloatingPointError)
+        sent = ValueError(str(error)) if bad_input else RuntimeError(repr(error))
+        sent.add_note(traceback.format_exc())
+        pipe.send(sent)
     else:
         pipe.send(None)
 

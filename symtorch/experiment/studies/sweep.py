@@ -76,7 +76,9 @@ def run_missing(
 def raise_failures(failed: dict[str, BaseException], runs: int, folder: Path) -> None:
     if failed:
         causes = "".join(f"\n  {Path(x).relative_to(folder)}: {why}" for x, why in failed.items())
-        raise ValueError(f"{len(failed)} of {runs} runs failed, and the rest are done:{causes}")
+        raise ValueError(
+            f"{len(failed)} of {runs} runs failed, and the rest are done:{causes}"
+        ) from next(iter(failed.values()))
 
 
 def _has_work_left(run: ExperimentConfig) -> bool:
