@@ -31,13 +31,13 @@ BROKEN: dict[str, Callable[[Any], Any]] = {
 }
 
 
-def measure(env_id: str, seeds: range, exact: bool) -> dict[str, Any]:
+def measure(env_id: str, seeds: range, exact: bool, steps: int | None) -> dict[str, Any]:
     """What `verify` does, except that the maps of one seed share its random play."""
     true_verdicts, faulty_verdicts, seconds = [], [], []
     for seed in seeds:
         env = Scrambled(make_env(env_id), seed)
         true, start = env.true_symmetry(), time.process_time()
-        probe = Probe(env, seed, budget_for(), exact)
+        probe = Probe(env, seed, budget_for(steps), exact)
         report = probe.check(true)
         seconds.append(time.process_time() - start)
         true_verdicts.append(report.verdict)
@@ -80,6 +80,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--seeds", type=int, default=5)
     parser.add_argument("--first-seed", type=int, default=1000)
     parser.add_argument("--black-box", action="store_true", help="never set the simulator's state")
+    parser.add_argument("--steps", type=int, help="with no limit of time, so that results repeat")
     parser.add_argument("--approximate", action="store_true", help="measure the inexact entries")
 
 
@@ -91,6 +92,6 @@ def run(arguments: argparse.Namespace) -> None:
         print_table("nearly exact", [measure_approximate(each, seeds) for each in envs])
         return
     envs = arguments.envs or (SETTABLE + CLOSED if exact else (*SETTABLE, "LunarLander-v3"))
-    print_table("verify", [measure(each, seeds, exact) for each in envs])
+    print_table("verify", [measure(each, seeds, exact, arguments.steps) for each in envs])
     if not arguments.envs:
         print_table("broken tasks", [measure_broken(name, seeds, exact) for name in BROKEN])
