@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 import torch
 from threadpoolctl import threadpool_limits
 
-from symtorch.experiment.runs.config import load_config
+from symtorch.experiment.config.loading import load_config
 from symtorch.text import suggest
 
 T = TypeVar("T")

@@ -9,7 +9,7 @@ from pathlib import Path
 from benchmarks.harness import FIRST_SEED, RESULTS, chosen
 from benchmarks.study_report import report
 from benchmarks.study_tasks import TASKS_FILE, Task, read_tasks, run_folder
-from symtorch.experiment.runs.config import ExperimentConfig
+from symtorch.experiment.config.loading import ExperimentConfig
 from symtorch.experiment.studies.sweep import raise_failures, run_missing
 
 

@@ -6,7 +6,7 @@ from typing import Any, Literal
 from pydantic import Field, PositiveInt, field_validator
 
 from benchmarks.harness import FIRST_SEED, ROOT
-from symtorch.experiment.runs.config import ExperimentConfig, config_from
+from symtorch.experiment.config.loading import ExperimentConfig, config_from
 from symtorch.settings import Settings
 from symtorch.text import read_yaml
 

@@ -11,10 +11,10 @@ if TYPE_CHECKING:
     from symtorch.diagnose import discover as discover
     from symtorch.diagnose import verify as verify
     from symtorch.dqn import DQN as DQN
+    from symtorch.experiment.policies.export import export_policy as export_policy
+    from symtorch.experiment.policies.files import load_policy as load_policy
+    from symtorch.experiment.policies.files import save_policy as save_policy
     from symtorch.experiment.run import train as train
-    from symtorch.experiment.runs.export import export_policy as export_policy
-    from symtorch.experiment.runs.policies import load_policy as load_policy
-    from symtorch.experiment.runs.policies import save_policy as save_policy
     from symtorch.sac import SAC as SAC
     from symtorch.symmetry import CallableSymmetry as CallableSymmetry
     from symtorch.symmetry import FiniteSymmetry as FiniteSymmetry
@@ -33,9 +33,9 @@ _HOMES = {
     "DQN": "dqn",
     "SAC": "sac",
     "train": "experiment.run",
-    "export_policy": "experiment.runs.export",
-    "load_policy": "experiment.runs.policies",
-    "save_policy": "experiment.runs.policies",
+    "export_policy": "experiment.policies.export",
+    "load_policy": "experiment.policies.files",
+    "save_policy": "experiment.policies.files",
     "discover": "diagnose",
     "verify": "diagnose",
     "CallableSymmetry": "symmetry",

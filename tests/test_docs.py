@@ -14,7 +14,7 @@ from markdown.extensions.toc import slugify
 import symtorch
 from symtorch import nn
 from symtorch.cli import main
-from symtorch.experiment.runs.config import build_config, dotted
+from symtorch.experiment.config.loading import build_config, dotted
 
 ROOT = Path(__file__).parents[1]
 README, TUTORIAL = ROOT / "README.md", ROOT / "docs/tutorial.md"

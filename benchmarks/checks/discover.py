@@ -8,8 +8,8 @@ import numpy as np
 
 from benchmarks.checks.tasks import Scrambled, elements
 from symtorch.diagnose import discover
+from symtorch.experiment.config.task import make_env
 from symtorch.experiment.reports.output import print_table
-from symtorch.experiment.runs.task import make_env
 from symtorch.symmetry import FiniteSymmetry
 
 SYMMETRIC = (

@@ -10,9 +10,9 @@ from itertools import product
 import numpy as np
 import torch
 
+from symtorch.experiment.config.graph_task import draw_graph, normal_rewards
 from symtorch.experiment.kinds.paper_motif_sr import PUBLISHED
 from symtorch.experiment.reports.output import print_table
-from symtorch.experiment.runs.graph_task import draw_graph, normal_rewards
 from symtorch.graph import TwoLevelSR, collapse_motifs, greedy_policy
 from symtorch.graph.successor.accuracy import dense_values
 

@@ -16,8 +16,8 @@ from benchmarks.checks.moved_scenes import twin_steps
 from benchmarks.checks.training import schedule, stops
 from benchmarks.harness import add_names, chosen, one_thread
 from symtorch import Spaces, known_symmetry
+from symtorch.experiment.config.task import make_env
 from symtorch.experiment.reports.output import print_table
-from symtorch.experiment.runs.task import make_env
 from symtorch.symmetry.composed.affine import entry_name
 from symtorch.symmetry.composed.copying import Copying
 

@@ -11,8 +11,8 @@ from benchmarks.checks.tasks import faulty_maps
 from benchmarks.harness import add_names, chosen, one_thread
 from symtorch.diagnose import Monitor
 from symtorch.dqn import DQN
+from symtorch.experiment.config.task import make_env
 from symtorch.experiment.reports.output import print_table
-from symtorch.experiment.runs.task import make_env
 from symtorch.symmetry import FiniteSymmetry, known_symmetry
 
 # Runs, and the steps of each.

@@ -12,8 +12,8 @@ from benchmarks.checks.tasks import FavourRight, Scrambled, Wind, faulty_maps, t
 from symtorch.diagnose import verify
 from symtorch.diagnose.probe import Probe
 from symtorch.diagnose.verification import budget_for
+from symtorch.experiment.config.task import make_env
 from symtorch.experiment.reports.output import print_table
-from symtorch.experiment.runs.task import make_env
 from symtorch.symmetry import known_symmetry
 
 SETTABLE = (

@@ -24,9 +24,9 @@ import symtorch
 from benchmarks.harness import add_names, chosen, cpu_seconds, one_thread
 from symtorch import graph, nn, tabular
 from symtorch.diagnose import Monitor
+from symtorch.experiment.config.graph_task import edge_index_of
+from symtorch.experiment.config.task import make_env
 from symtorch.experiment.reports.output import print_table
-from symtorch.experiment.runs.graph_task import edge_index_of
-from symtorch.experiment.runs.task import make_env
 from symtorch.graph.files import read_rewards
 from symtorch.integrations.gymnasium import MirrorEnv
 from symtorch.symmetry import rotation, scaling, translation

@@ -15,8 +15,8 @@ from itertools import pairwise, product
 import numpy as np
 
 from symtorch.envs.paper_cartpole import ACTION_SPACES, GRID
+from symtorch.experiment.config.loading import ExperimentConfig
 from symtorch.experiment.reports.output import print_table
-from symtorch.experiment.runs.config import ExperimentConfig
 from symtorch.tabular import PaperSettings, TabularLearner, cartpole_trials, paper_learner
 
 EPISODES = 300

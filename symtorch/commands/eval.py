@@ -19,8 +19,8 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> None:
+    from symtorch.experiment.policies.playback import evaluate_run, record_gif
     from symtorch.experiment.reports.output import print_table, say
-    from symtorch.experiment.runs.playback import evaluate_run, record_gif
 
     if arguments.episodes < 1 or arguments.seed < 0:
         raise ValueError("--episodes must be at least 1, and --seed at least 0")

@@ -22,10 +22,10 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> None:
+    from symtorch.experiment.policies.export import export_policy
+    from symtorch.experiment.policies.files import only_policy_file
+    from symtorch.experiment.policies.playback import policy_in_run
     from symtorch.experiment.reports.output import say
-    from symtorch.experiment.runs.export import export_policy
-    from symtorch.experiment.runs.playback import policy_in_run
-    from symtorch.experiment.runs.policies import only_policy_file
 
     if arguments.file.suffix not in (".pt2", ".onnx"):
         raise ValueError(f"the name must end in .pt2 or .onnx, and {arguments.file} does not")

@@ -18,8 +18,8 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> None:
+    from symtorch.experiment.config.loading import load_config
     from symtorch.experiment.run import run_experiment
-    from symtorch.experiment.runs.config import load_config
 
     for each in arguments.settings:
         if "=" not in each:
@@ -29,7 +29,7 @@ def run(arguments: Namespace) -> None:
 
 def _require_config(name: str) -> None:
     """Refuse what users put in a config file's place, and say where it belongs."""
-    from symtorch.experiment.runs.config import is_file
+    from symtorch.experiment.config.loading import is_file
     from symtorch.experiment.runs.folder import CONFIG_FILE
     from symtorch.symmetry.declaration import KINDS
     from symtorch.text import read_yaml

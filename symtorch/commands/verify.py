@@ -51,7 +51,7 @@ def add_play_arguments(parser: ArgumentParser) -> None:
 
 
 def open_env(arguments: Namespace) -> Any:
-    from symtorch.experiment.runs.task import make_env
+    from symtorch.experiment.config.task import make_env
     from symtorch.text import parse_yaml
 
     if "=" in arguments.env or arguments.env.endswith((".yaml", ".yml")):

@@ -3,10 +3,10 @@
 import shlex
 from typing import Any
 
+from symtorch.experiment.config.loading import ExperimentConfig, config_from
 from symtorch.experiment.kinds import find_kind
 from symtorch.experiment.reports.output import say
 from symtorch.experiment.runs.claim import claim_folder
-from symtorch.experiment.runs.config import ExperimentConfig, config_from
 from symtorch.experiment.runs.folder import RunFolder
 from symtorch.experiment.studies.sweep import run_sweep
 

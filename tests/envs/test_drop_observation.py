@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 
 from symtorch.envs.drop_observation import DropObservation
-from symtorch.experiment.runs.task import make_env
+from symtorch.experiment.config.task import make_env
 
 
 def test_a_box_loses_those_entries_and_their_bounds():

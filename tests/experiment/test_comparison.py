@@ -6,9 +6,9 @@ import pytest
 from scipy.stats import trim_mean
 
 from symtorch.cli import main
+from symtorch.experiment.config.loading import load_config
 from symtorch.experiment.reports.output import write_csv
 from symtorch.experiment.runs.claim import claim_folder
-from symtorch.experiment.runs.config import load_config
 from symtorch.experiment.studies.statistics import (
     bootstrap,
     curve_speed_up,

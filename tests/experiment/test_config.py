@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pytest
 
-from symtorch.experiment.runs.config import load_config
+from symtorch.experiment.config.loading import load_config
 from symtorch.experiment.studies.sweep import plan_runs
 
 CONFIGS = sorted((Path(__file__).parents[2] / "configs").glob("*.yaml"))

@@ -14,7 +14,8 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 import symtorch
 from symtorch.cli import main
-from symtorch.experiment.runs import playback, storage
+from symtorch.experiment.policies import playback
+from symtorch.experiment.runs import storage
 from tests.toy_tasks import LIGHT_MIRROR, PointAtTheLight
 
 SHORT = ["steps=1000", "eval.every=500", "eval.episodes=2", "workers=1"]

@@ -10,8 +10,8 @@ from gymnasium.spaces import Box
 from gymnasium.wrappers import TransformObservation
 
 import symtorch
-from symtorch.experiment.runs.config import config_from, load_config
-from symtorch.experiment.runs.task import make_env
+from symtorch.experiment.config.loading import config_from, load_config
+from symtorch.experiment.config.task import make_env
 
 SINKING = """
 import gymnasium

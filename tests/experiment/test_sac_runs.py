@@ -9,8 +9,8 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 import symtorch
 from symtorch.cli import main
+from symtorch.experiment.config.loading import load_config
 from symtorch.experiment.runs import storage
-from symtorch.experiment.runs.config import load_config
 from symtorch.rl.tensors import example_batch
 from tests.control_tasks import PLANE
 

@@ -11,9 +11,9 @@ from torch import nn
 
 import symtorch
 from symtorch.cli import main
+from symtorch.experiment.config.loading import stored_config
 from symtorch.experiment.kinds.dqn import DQNRecipe
 from symtorch.experiment.runs import storage
-from symtorch.experiment.runs.config import stored_config
 from symtorch.experiment.runs.folder import RunFolder
 from symtorch.experiment.runs.migrations import upgrade_checkpoint
 from symtorch.text import read_yaml

@@ -8,11 +8,11 @@ from gymnasium.envs.toy_text import FrozenLakeEnv
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from symtorch.envs.paper_cartpole import CartPoleConstants
+from symtorch.experiment.config.loading import load_config
 from symtorch.experiment.kinds import find_kind
 from symtorch.experiment.kinds.graph_control import POLICIES
 from symtorch.experiment.kinds.paper_cartpole import PUBLISHED
 from symtorch.experiment.run import run_experiment
-from symtorch.experiment.runs.config import load_config
 from symtorch.experiment.studies.sweep import plan_runs
 from symtorch.tabular import PaperSettings
 

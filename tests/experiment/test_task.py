@@ -2,8 +2,8 @@ import pytest
 from gymnasium.spaces import flatdim
 
 import symtorch
+from symtorch.experiment.config.task import TaskConfig, find_symmetry, make_env
 from symtorch.experiment.runs.folder import RunFolder
-from symtorch.experiment.runs.task import TaskConfig, find_symmetry, make_env
 
 
 def test_discovery_reports_the_steps_that_it_took(tmp_path):

@@ -14,7 +14,7 @@ from minigrid.core.grid import Grid
 from minigrid.wrappers import FullyObsWrapper, ImgObsWrapper
 
 from symtorch import known_symmetry, verify
-from symtorch.experiment.runs.task import make_env
+from symtorch.experiment.config.task import make_env
 from symtorch.symmetry import NoKnownSymmetry
 from symtorch.symmetry.spaces import to_tensors
 

@@ -5,7 +5,7 @@ import pytest
 import torch
 
 from symtorch import known_symmetry
-from symtorch.experiment.runs.task import make_env
+from symtorch.experiment.config.task import make_env
 
 FEATURES = ["presence", "x", "y", "vx", "vy", "heading", "cos_h", "sin_h", "lat_off", "ang_off"]
 

@@ -16,7 +16,7 @@ from benchmarks.checks.robotics import WITH_OBJECT, forgetting
 from symtorch import Quotient, known_symmetry, verify
 from symtorch.diagnose import Monitor
 from symtorch.envs.drop_observation import DropObservation
-from symtorch.experiment.runs.task import make_env
+from symtorch.experiment.config.task import make_env
 from symtorch.symmetry import NoKnownSymmetry
 from symtorch.symmetry.records import symmetry_from_record, symmetry_record
 from tests.composed_cases import sample

@@ -6,8 +6,8 @@ from pydantic import Field
 
 from symtorch.dqn import DQNSettings
 from symtorch.dqn.learner import DQNLearner
+from symtorch.experiment.config.entry_points import EntryPoint
 from symtorch.experiment.reports.comparison import compare as compare
-from symtorch.experiment.runs.entry_points import EntryPoint
 from symtorch.experiment.runs.folder import RunFolder
 from symtorch.experiment.runs.migrations import FORMAT_1_AGENT
 from symtorch.experiment.runs.recipe import ReplayConfig, ReplayRecipe

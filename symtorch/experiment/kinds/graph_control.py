@@ -7,10 +7,10 @@ import numpy as np
 from pydantic import Field
 from torch import Tensor
 
+from symtorch.experiment.config.graph_task import GraphConfig, normal_rewards
 from symtorch.experiment.reports.output import print_table, progress_bar, write_csv
 from symtorch.experiment.runs.board import Board
 from symtorch.experiment.runs.folder import RunFolder
-from symtorch.experiment.runs.graph_task import GraphConfig, normal_rewards
 from symtorch.experiment.studies.statistics import mean_of
 from symtorch.graph import (
     Graph,

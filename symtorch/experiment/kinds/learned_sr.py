@@ -7,10 +7,10 @@ import numpy as np
 from matplotlib.ticker import LogLocator
 from pydantic import Field
 
+from symtorch.experiment.config.graph_task import GraphConfig
 from symtorch.experiment.reports.output import figure, print_table, progress_bar, write_csv
 from symtorch.experiment.runs.board import Board
 from symtorch.experiment.runs.folder import RunFolder
-from symtorch.experiment.runs.graph_task import GraphConfig
 from symtorch.experiment.studies.statistics import speed_up
 from symtorch.graph import LearnedSR, sample_walk, successor_representation
 from symtorch.graph.successor.learned import Sharing

@@ -8,9 +8,9 @@ import numpy as np
 from pydantic import Field, PositiveInt
 
 from symtorch.envs.paper_cartpole import ACTION_SPACES, CartPoleConstants
+from symtorch.experiment.config.loading import FREE_KEYS, ExperimentConfig, dotted, stored_config
 from symtorch.experiment.reports.output import figure, print_table, progress_bar, say, write_csv
 from symtorch.experiment.runs.board import Board
-from symtorch.experiment.runs.config import FREE_KEYS, ExperimentConfig, dotted, stored_config
 from symtorch.experiment.runs.folder import RunFolder
 from symtorch.experiment.studies.statistics import bootstrap
 from symtorch.tabular import PaperSettings, Trials, cartpole_trials, paper_learner

@@ -8,12 +8,12 @@ import networkx as nx
 import numpy as np
 from pydantic import Field
 
+from symtorch.experiment.config.graph_task import draw_graph, edge_index_of, normal_rewards
+from symtorch.experiment.config.loading import ExperimentConfig
 from symtorch.experiment.reports.motif_figures import draw_hierarchy
 from symtorch.experiment.reports.output import print_table, progress_bar, write_csv
 from symtorch.experiment.runs.board import Board
-from symtorch.experiment.runs.config import ExperimentConfig
 from symtorch.experiment.runs.folder import RunFolder
-from symtorch.experiment.runs.graph_task import draw_graph, edge_index_of, normal_rewards
 from symtorch.graph.successor.accuracy import Accuracy, compare_methods
 from symtorch.settings import Discount
 

@@ -4,8 +4,8 @@ from typing import Any
 
 from pydantic import Field
 
+from symtorch.experiment.config.entry_points import EntryPoint
 from symtorch.experiment.reports.comparison import compare as compare
-from symtorch.experiment.runs.entry_points import EntryPoint
 from symtorch.experiment.runs.folder import RunFolder
 from symtorch.experiment.runs.recipe import ReplayConfig, ReplayRecipe
 from symtorch.experiment.runs.training import train_run

@@ -8,11 +8,11 @@ import numpy as np
 from gymnasium import Env
 from pydantic import Field, PositiveInt
 
+from symtorch.experiment.config.task import EvalSettings, symmetry_for
 from symtorch.experiment.reports.comparison import compare as compare
 from symtorch.experiment.reports.output import say
 from symtorch.experiment.runs.folder import RunFolder, atomic_write
 from symtorch.experiment.runs.recipe import LearnerConfig, Recipe
-from symtorch.experiment.runs.task import EvalSettings, symmetry_for
 from symtorch.experiment.runs.training import train_run
 from symtorch.graph import FiniteMDP, mdp_orbits
 from symtorch.settings import AnyCase

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from symtorch.experiment.config.loading import FREE_KEYS, dotted, stored_config
 from symtorch.experiment.reports.output import figure, print_table, say, write_csv
-from symtorch.experiment.runs.config import FREE_KEYS, dotted, stored_config
 from symtorch.experiment.runs.folder import RunFolder, with_todays_keys
 from symtorch.experiment.runs.history import judged_curve
 from symtorch.experiment.studies.statistics import (

@@ -1,1 +1,1 @@
-"""One run: its config, task, folder, logs and files."""
+"""One run: its folder, its runner, its logs and its checkpoints."""

@@ -9,7 +9,7 @@ from tensorboard.compat.proto.summary_pb2 import Summary
 from torch.utils.tensorboard import SummaryWriter
 from torch.utils.tensorboard.summary import hparams
 
-from symtorch.experiment.runs.config import ExperimentConfig, dotted
+from symtorch.experiment.config.loading import ExperimentConfig, dotted
 
 
 class Board(SummaryWriter):

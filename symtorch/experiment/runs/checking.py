@@ -4,8 +4,8 @@ from contextlib import closing
 from typing import Any
 
 from symtorch.diagnose import Monitor, Report, verify
+from symtorch.experiment.config.task import TaskConfig
 from symtorch.experiment.runs.history import History
-from symtorch.experiment.runs.task import TaskConfig
 from symtorch.rl.replay.buffer import Replay
 from symtorch.symmetry import Symmetry, SymmetryError
 

@@ -10,14 +10,14 @@ from typing import Any
 import yaml
 from filelock import FileLock, Timeout
 
-from symtorch.experiment.runs import storage
-from symtorch.experiment.runs.config import (
+from symtorch.experiment.config.loading import (
     FREE_KEYS,
     ExperimentConfig,
     dotted,
     is_file,
     stored_config,
 )
+from symtorch.experiment.runs import storage
 from symtorch.experiment.runs.folder import (
     CONFIG_FILE,
     DISCOVERED_FILE,

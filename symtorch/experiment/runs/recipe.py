@@ -10,9 +10,9 @@ from gymnasium import Space
 from pydantic import Field, NonNegativeFloat, PositiveInt
 from torch import nn
 
-from symtorch.experiment.runs.entry_points import EntryPoint
+from symtorch.experiment.config.entry_points import EntryPoint
+from symtorch.experiment.config.task import TaskConfig, symmetry_for
 from symtorch.experiment.runs.folder import RunFolder
-from symtorch.experiment.runs.task import TaskConfig, symmetry_for
 from symtorch.rl import Agent, Learner, LoopSettings, ReplayAgent
 from symtorch.rl.methods import Method, choose_method
 from symtorch.rl.replay.buffer import check_memory

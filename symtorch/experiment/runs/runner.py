@@ -12,6 +12,7 @@ from typing import Any
 
 from numba.core.event import install_timer
 
+from symtorch.experiment.policies.files import policy_from, policy_of_run
 from symtorch.experiment.reports.output import say
 from symtorch.experiment.runs import checking, storage
 from symtorch.experiment.runs.board import Board
@@ -19,7 +20,6 @@ from symtorch.experiment.runs.confirmation import fresh_episodes
 from symtorch.experiment.runs.folder import RESULT_FILE, write_json
 from symtorch.experiment.runs.history import History, mean_score, when_solved
 from symtorch.experiment.runs.migrations import upgrade_checkpoint
-from symtorch.experiment.runs.policies import policy_from, policy_of_run
 from symtorch.experiment.runs.recipe import Recipe
 from symtorch.rl import Agent, ReplayAgent
 from symtorch.rl.collecting.episode import Episode

@@ -10,7 +10,7 @@ from typing import Any
 
 import torch
 
-from symtorch.experiment.runs.config import ExperimentConfig
+from symtorch.experiment.config.loading import ExperimentConfig
 from symtorch.experiment.runs.folder import CONFIG_FILE, LOCK_FILE, SUMMARY_FILE, atomic_write
 
 RETRIES = 3

@@ -6,15 +6,15 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from symtorch.experiment.kinds import find_kind
-from symtorch.experiment.reports.output import progress_bar, quietly, say
-from symtorch.experiment.runs.claim import check_reuse, claim_folder
-from symtorch.experiment.runs.config import (
+from symtorch.experiment.config.loading import (
     FREE_KEYS,
     ExperimentConfig,
     build_config,
     with_overrides,
 )
+from symtorch.experiment.kinds import find_kind
+from symtorch.experiment.reports.output import progress_bar, quietly, say
+from symtorch.experiment.runs.claim import check_reuse, claim_folder
 from symtorch.experiment.runs.folder import RunFolder, short_hash
 from symtorch.experiment.studies.jobs import run_jobs
 from symtorch.experiment.studies.ray_launcher import run_on_ray

@@ -11,8 +11,8 @@ import torch
 from pydantic import Field, PositiveInt
 from torch import Tensor
 
-from symtorch.experiment.runs.config import ExperimentConfig
-from symtorch.experiment.runs.task import make_env
+from symtorch.experiment.config.loading import ExperimentConfig
+from symtorch.experiment.config.task import make_env
 from symtorch.graph import FiniteMDP, Graph, as_graph
 from symtorch.graph.files import read_graph_file
 from symtorch.settings import Discount

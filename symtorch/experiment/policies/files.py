@@ -13,8 +13,8 @@ from torch import nn
 
 from symtorch import dqn, sac
 from symtorch.environments import layers
+from symtorch.experiment.config.entry_points import EntryPoint
 from symtorch.experiment.runs import storage
-from symtorch.experiment.runs.entry_points import EntryPoint
 from symtorch.experiment.runs.migrations import upgrade_policy
 from symtorch.experiment.runs.recipe import Recipe, build_module
 from symtorch.rl import Agent

@@ -12,11 +12,11 @@ from gymnasium import Env
 from gymnasium.error import DependencyNotInstalled
 from PIL import Image
 
+from symtorch.experiment.config.loading import stored_config
+from symtorch.experiment.config.task import find_symmetry
+from symtorch.experiment.policies.files import policy_files, policy_from
 from symtorch.experiment.runs import storage
-from symtorch.experiment.runs.config import stored_config
 from symtorch.experiment.runs.folder import RunFolder, atomic_write
-from symtorch.experiment.runs.policies import policy_files, policy_from
-from symtorch.experiment.runs.task import find_symmetry
 from symtorch.experiment.studies.statistics import mean_of
 from symtorch.integrations.gymnasium import MirrorEnv
 from symtorch.rl.collecting.episode import Ongoing

@@ -12,9 +12,9 @@ from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveInt, field
 from symtorch.diagnose import discover
 from symtorch.diagnose.verification import STEPS
 from symtorch.environments import check_interface
+from symtorch.experiment.config.entry_points import EntryPoint
+from symtorch.experiment.config.loading import ExperimentConfig, is_file
 from symtorch.experiment.reports.output import progress_bar, say
-from symtorch.experiment.runs.config import ExperimentConfig, is_file
-from symtorch.experiment.runs.entry_points import EntryPoint
 from symtorch.experiment.runs.folder import DISCOVERED_FILE, RunFolder, atomic_write
 from symtorch.settings import AnyCase, Settings
 from symtorch.symmetry import NoKnownSymmetry, Symmetry, known_symmetry, load_symmetry

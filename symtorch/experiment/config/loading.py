@@ -130,7 +130,7 @@ def build_config(values: Mapping[str, Any]) -> ExperimentConfig:
 
 def _default_experiment(values: Mapping[str, Any]) -> str:
     """SAC for a Box of actions. What is wrong with a task is left for its run to say."""
-    from symtorch.experiment.runs.task import TaskConfig  # It extends this module's class.
+    from symtorch.experiment.config.task import TaskConfig  # It extends this module's class.
 
     task = {key: values[key] for key in ("env", "env_kwargs", "wrappers") if key in values}
     swept = dotted(values["sweep"]) if isinstance(values.get("sweep"), dict) else {}

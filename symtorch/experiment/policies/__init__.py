@@ -1,0 +1,1 @@
+"""Trained policies: saving, loading, playing and exporting them."""
