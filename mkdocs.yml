@@ -63,7 +63,6 @@ nav:
   - The project:
       - papers.md
       - performance.md
-      - graph-speed.md
       - architecture.md
   - Reference:
       - reference/config.md
@@ -73,6 +72,7 @@ nav:
       - reference/catalogue-rules.md
       - reference/batches.md
       - reference/graph-files.md
+      - reference/graph-solver.md
   - API:
       - reference/api/symmetry.md
       - reference/api/checking.md
