@@ -1,7 +1,9 @@
 """The study's table and figure, from whichever of its runs have finished."""
 
 import math
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from itertools import product
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -21,6 +23,7 @@ from symtorch.experiment.studies.statistics import (
 )
 
 FEWEST_SEEDS = 3  # for an interval
+METHODS = ("equivariant", "quotient", "orbit", "random")
 LEFT_EDGE = 0.2
 COLOURS = {True: "tab:blue", False: "tab:orange"}  # by whether anything was tuned on the task
 GREY = "0.35"
@@ -41,7 +44,9 @@ BANDS = {
 class Side:
     """The finished seeds of one method on one task."""
 
-    def __init__(self, summaries: list[dict[str, Any]]) -> None:
+    def __init__(self, runs: list[RunFolder]) -> None:
+        self.learner = runs[0].read_config()["experiment"]
+        summaries = [each.read_summary() for each in runs]
         seeds = [each["seeds"][0] for each in summaries]
         self.seeds, self.budget = len(seeds), min(each["env_steps"] for each in seeds)
         self.order = summaries[0]["symmetry_order"]
@@ -109,6 +114,8 @@ def report(tasks: Mapping[str, Task], runs: Path, out: Path) -> None:
     write_csv(out / "study.csv", map(_written, results))
     _draw(out / "study.png", results)
     print_table("The gain in steps over no symmetry, with 95% intervals", [*map(_shown, results)])
+    if ranked := [*_by_method(results)]:
+        print_table("Each method's gain, over the tasks that ran all four", ranked)
     losses = [each.task.title for each in results if each.default and each.verdict == "loss"]
     say(f"The default is clearly worse than no symmetry on: {', '.join(losses) or 'no task'}")
     say(f"The figure and the table: {out / 'study.png'}, {out / 'study.csv'}")
@@ -119,8 +126,8 @@ def sides_of(name: str, task: Task, runs: Path) -> dict[str, Side]:
     sides = {}
     for method in task.methods:
         folders = [RunFolder(run_folder(runs, name, method, x)) for x in task.seed_list(method)]
-        if summaries := [each.read_summary() for each in folders if each.finished]:
-            sides[method] = Side(summaries)
+        if finished := [each for each in folders if each.finished]:
+            sides[method] = Side(finished)
     return sides
 
 
@@ -170,6 +177,23 @@ def _shown(result: Result) -> dict[str, Any]:
         "last score, without": ", ".join(readable(each.scores[:, -1].mean()) for each in sides),
         "s/seed": ", ".join(f"{each.seconds:.0f}" for each in sides),
     }
+
+
+def _by_method(results: list[Result]) -> Iterator[dict[str, Any]]:
+    """What `method=auto` rests on, for a group that is small enough to leave the choice open."""
+    ran = Counter(each.name for each in results if each.method in METHODS and each.has_interval)
+    for learner, method in product(("dqn", "sac"), METHODS):
+        own = [x for x in results if (x.side.learner, x.method) == (learner, method)]
+        if own := [each for each in own if ran[each.name] == len(METHODS)]:
+            gains = np.array([each.gain.value for each in own])
+            yield {
+                "learner": learner,
+                "method": method,
+                "tasks": len(own),
+                "geometric mean": f"{gains.prod() ** (1 / len(own)):.2f}",
+                "least": f"{gains.min():.2f}",
+                "losses": ", ".join(each.name for each in own if each.verdict == "loss"),
+            }
 
 
 def _draw(path: Path, results: list[Result]) -> None:
