@@ -5,6 +5,7 @@ time on one thread, after one call on the small input, which loads any compiled 
 """
 
 import argparse
+import os
 import shutil
 import subprocess
 import sys
@@ -33,6 +34,7 @@ from symtorch.symmetry import rotation, scaling, translation
 from symtorch.symmetry.linear import LinearSystem
 
 Calls = Iterator[tuple[str, Callable[[], object]]]
+ONE_THREAD = os.environ | {"OMP_NUM_THREADS": "1"}
 
 
 def batch_of(symmetry: symtorch.Symmetry, rows: int) -> dict[str, Any]:
@@ -273,7 +275,7 @@ def command(folder: Path, line: str) -> Callable[[], object]:
         if "out=" in line:
             shutil.rmtree(folder / line.partition("out=")[2], ignore_errors=True)
         words = [sys.executable, "-m", "symtorch", *line.split()]
-        done = subprocess.run(words, cwd=folder, capture_output=True, text=True)
+        done = subprocess.run(words, cwd=folder, env=ONE_THREAD, capture_output=True, text=True)
         assert done.returncode in (0, 3), done.stderr
 
     return call
@@ -316,9 +318,9 @@ BY_NAME = {area.__name__: area for area in AREAS}
 
 
 def milliseconds(call: Callable[[], object]) -> float:
-    """The mean of as many calls as fit into a tenth of a second, or else of one."""
+    """A first call pays for fresh memory, so it counts only where a second would take too long."""
     once = cpu_seconds(call)
-    return 1e3 * (cpu_seconds(call, repeats) if (repeats := int(0.1 / once)) else once)
+    return 1e3 * (once if once > 2 else min(once, cpu_seconds(call, int(0.1 / once) or 1)))
 
 
 def measure(area: Callable[..., Calls], folder: Path) -> None:
