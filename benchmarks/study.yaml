@@ -88,8 +88,8 @@ dispatch:
   config: configs/dispatch_dqn.yaml
   methods:
     equivariant:
-    quotient: {seeds: 3, config: configs/baselines/dispatch_none.yaml, steps: 6000, eval.every: 250}
-    random: {seeds: 3, config: configs/baselines/dispatch_none.yaml}
+    quotient: {config: configs/baselines/dispatch_none.yaml, steps: 6000, eval.every: 250}
+    random: {config: configs/baselines/dispatch_none.yaml}
     none: {config: configs/baselines/dispatch_none.yaml}
 
 # DQN, with the defaults
@@ -208,7 +208,7 @@ fetch_push:
   seeds: 5
   config: configs/fetch_push_sac.yaml
   methods:
-    quotient: {steps: 6000}
+    quotient: {seeds: 10, steps: 6000}
     all_entries: {method: quotient, wrappers: [], seeds: 3, steps: 6000, eval.every: 1000}
     random: {seeds: 3, steps: 10000, eval.every: 2500}
     none: {seeds: 3, steps: 30000, eval.every: 2500}
@@ -232,7 +232,7 @@ walker:
   measure: curve
   seeds: 5
   config: configs/walker_sac.yaml
-  methods: {random: , equivariant: {seeds: 3}, quotient: {seeds: 3}, orbit: {seeds: 3}, none: }
+  methods: {random: , equivariant: , quotient: {seeds: 3}, orbit: {seeds: 3}, none: }
 
 ant:
   title: Ant
@@ -291,8 +291,8 @@ highway:
   set: {eval.threshold: null}
   methods:
     equivariant:
-    quotient: {seeds: 3, config: configs/baselines/highway_none.yaml, steps: 3000}
-    random: {seeds: 3, config: configs/baselines/highway_none.yaml, steps: 3000}
+    quotient: {seeds: 5, config: configs/baselines/highway_none.yaml, steps: 3000}
+    random: {seeds: 5, config: configs/baselines/highway_none.yaml, steps: 3000}
     none: {config: configs/baselines/highway_none.yaml, steps: 3000}
 
 # Legged robots
@@ -308,4 +308,6 @@ go2:  # The config says where to get the model.
   methods:
     random:
     equivariant:
+    quotient: {seeds: 3}
+    orbit: {seeds: 3}
     none:

@@ -81,8 +81,12 @@ class Result(NamedTuple):
     @property
     def at_least(self) -> bool:
         """Most of the baseline's seeds never solved, so its budget stands for their steps."""
-        unsolved = math.isinf(np.median(self.baseline.steps))
-        return self.task.measure == "threshold" and unsolved and self.gain.value > 0
+        return self.task.measure == "threshold" and math.isinf(np.median(self.baseline.steps))
+
+    @property
+    def unsolved(self) -> bool:
+        """On both sides, so that there is no gain to tell."""
+        return self.at_least and math.isinf(np.median(self.side.steps))
 
     @property
     def ends_lower(self) -> bool:
@@ -97,6 +101,8 @@ class Result(NamedTuple):
 
     @property
     def verdict(self) -> str:
+        if self.unsolved:
+            return "neither solves"
         if not self.has_interval:
             return "too few seeds"
         if self.ends_lower:
@@ -150,7 +156,7 @@ def _written(result: Result) -> dict[str, Any]:
     row |= {"measure": task.measure, "method": result.method, "default": result.default}
     ends = (gain.low, gain.high) if result.has_interval else (None, None)
     for name, value in zip(("gain", "low", "high"), (gain.value, *ends), strict=True):
-        row[name] = value and round(value, 2)
+        row[name] = None if value is None or result.unsolved else round(value, 2)
     row["verdict"] = result.verdict
     for prefix, side in (("", result.side), ("baseline_", result.baseline)):
         columns = {
@@ -165,6 +171,7 @@ def _written(result: Result) -> dict[str, Any]:
 
 def _shown(result: Result) -> dict[str, Any]:
     sides, solving = (result.side, result.baseline), result.task.measure == "threshold"
+    gain = result.gain if result.has_interval else result.gain.value
     steps = [median_of(each.steps).as_steps(each.budget) if solving else None for each in sides]
     return {
         "task": result.name,
@@ -172,7 +179,7 @@ def _shown(result: Result) -> dict[str, Any]:
         "seeds": ", ".join(str(each.seeds) for each in sides),
         "steps to solve": steps[0],
         "without": steps[1],
-        "gain": f"{result.gain if result.has_interval else result.gain.value:.2f}",
+        "gain": None if result.unsolved else f"{gain:.2f}",
         "verdict": result.verdict,
         "last score, without": ", ".join(readable(each.scores[:, -1].mean()) for each in sides),
         "s/seed": ", ".join(f"{each.seconds:.0f}" for each in sides),
@@ -205,7 +212,7 @@ def _draw(path: Path, results: list[Result]) -> None:
     right = 2.5 * max(1, *(each.gain.value for each in results))
     with figure(path, 9.5, 1.2 + 0.25 * len(rows)) as drawing:
         panel = drawing.subplots()
-        for each in (each for each in results if each.name in rows):
+        for each in (each for each in results if each.name in rows and not each.unsolved):
             _draw_gain(panel, each, [*rows].index(each.name))
         _label_axes(panel, [*rows.values()], right)
         keys = [panel.plot([], [], **style)[0] for style in LEGEND.values()]

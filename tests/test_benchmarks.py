@@ -48,6 +48,14 @@ def test_the_study_finds_a_gain_and_trains_only_what_is_missing(tmp_path, capsys
     assert (tmp_path / "study.png").is_file()
 
 
+def test_where_neither_side_solves_the_study_states_no_gain(tmp_path):
+    lake = LAKE | {"seeds": 1, "set": LAKE["set"] | {"steps": 100, "eval.threshold": 2}}
+    (tmp_path / "tasks.yaml").write_text(yaml.safe_dump({"lake": lake}))
+    main(["study", f"--list={tmp_path / 'tasks.yaml'}", f"--out={tmp_path}"])
+    (row,) = csv.DictReader((tmp_path / "study.csv").read_text().splitlines())
+    assert (row["gain"], row["verdict"]) == ("", "neither solves")
+
+
 def test_a_task_that_cannot_run_spares_the_rest_of_the_study(tmp_path, capsys):
     lake = LAKE | {"seeds": 1}
     tasks = {"gone": lake | {"set": {"env": "Gone-v0"}}, "lake": lake}
