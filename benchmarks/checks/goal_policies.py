@@ -4,7 +4,8 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from torch.utils._pytree import tree_map
+
+from symtorch.batches import map_arrays
 
 Policy = Callable[[Any], np.ndarray]
 
@@ -82,4 +83,4 @@ def play(env: Any, policy: Policy, steps: int, seed: int, exploring: float) -> d
         obs, reward, terminated, truncated, _ = env.step(row["action"])
         rows.append(row | {"reward": reward, "next_obs": obs, "terminated": terminated})
         obs = env.reset()[0] if terminated or truncated else obs
-    return tree_map(lambda *column: np.stack(column), *rows)
+    return map_arrays(lambda *column: np.stack(column), *rows)

@@ -9,13 +9,13 @@ import argparse
 from typing import Any
 
 import numpy as np
-from torch.utils._pytree import tree_map
 
 from benchmarks.checks.goal_policies import POLICIES, play
 from benchmarks.checks.moved_scenes import twin_steps
 from benchmarks.checks.training import schedule, stops
 from benchmarks.harness import add_names, chosen, one_thread
 from symtorch import Spaces, known_symmetry
+from symtorch.batches import map_arrays
 from symtorch.experiment.config.task import make_env
 from symtorch.experiment.reports.output import print_table
 from symtorch.symmetry.composed.affine import entry_name
@@ -58,7 +58,7 @@ def measure(env_id: str, seeds: range) -> dict[str, Any]:
     wrong = [forgetting(true, start) for start in SLIPS.get(env_id, WITH_OBJECT).values()]
     for seed, exploring in ((seed, share) for seed in seeds for share in EXPLORING):
         played = play(env, POLICIES[env_id], STEPS, seed, exploring)
-        checks = [tree_map(lambda x, stop=stop: x[:stop], played) for stop in schedule(STEPS)]
+        checks = [map_arrays(lambda x, stop=stop: x[:stop], played) for stop in schedule(STEPS)]
         false_stops.append(stops(true, checks))
         caught += [stops(each, checks) for each in wrong]
     return {

@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from symtorch.batches import map_arrays
 from symtorch.symmetry.spaces import (
     Spaces,
     SymmetryError,
@@ -95,9 +96,7 @@ def _spaces_by_role(spaces: Spaces) -> dict[str, Any]:
 
 def take(value: Any, rows: Any) -> Any:
     """Some rows of a tensor, or of every tensor in nested dicts and tuples."""
-    if isinstance(value, dict):
-        return {key: take(part, rows) for key, part in value.items()}
-    return tuple(take(part, rows) for part in value) if isinstance(value, tuple) else value[rows]
+    return map_arrays(lambda part: part[rows], value)
 
 
 def stack_steps(spaces: Spaces, steps: Sequence[Step], masked: bool = False) -> Transitions:

@@ -10,7 +10,6 @@ from symtorch.diagnose.discovery.candidates import candidates
 from symtorch.diagnose.discovery.search import Search
 from symtorch.diagnose.discovery.variables import pinnings, too_large
 from symtorch.symmetry import FiniteSymmetry
-from symtorch.symmetry.declaration import load_finite_symmetry
 from symtorch.symmetry.finite import JointMap
 
 MAX_TRIED = 48
@@ -75,8 +74,8 @@ def prune_generators(search: Search, turns: list[JointMap]) -> None:
     spaces = search.real.spaces
 
     def order(generators: list[dict[str, Any]]) -> int:
-        declared = load_finite_symmetry({"generators": generators}, spaces).generators
-        return FiniteSymmetry(spaces, [*declared, *turns]).order
+        declared: Any = search.load({"generators": generators})
+        return FiniteSymmetry(spaces, [*declared.generators, *turns]).order
 
     generators = sorted(search.declaration["generators"], key=lambda each: len(str(each)))
     whole = order(generators)

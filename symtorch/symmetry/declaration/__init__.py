@@ -55,16 +55,6 @@ def load_symmetry(source: str | PathLike[str] | Mapping[str, Any], env: Any) -> 
         return _parse(read_yaml(source), Spaces.of(env))
 
 
-def load_finite_symmetry(
-    source: str | PathLike[str] | Mapping[str, Any], env: Any
-) -> FiniteSymmetry:
-    """As `load_symmetry`, for a caller that needs a group declared by generators."""
-    symmetry = load_symmetry(source, env)
-    if not isinstance(symmetry, FiniteSymmetry):
-        raise SymmetryError("this needs a finite group, declared by `generators`")
-    return symmetry
-
-
 @contextmanager
 def naming(file: str | PathLike[str] | None) -> Iterator[None]:
     """Begin the message of a fault in a declaration with its file, if it has one."""
