@@ -28,13 +28,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    tasks = chosen(read_tasks(arguments.list), arguments.tasks)
+    listed = read_tasks(arguments.list)
+    tasks = chosen(listed, arguments.tasks)
     runs = [x for name, task in tasks.items() for x in _runs(name, task, arguments)]
     launch = ExperimentConfig(
         workers=arguments.workers, launcher=arguments.launcher, ray_address=arguments.ray_address
     )
     failed = {} if arguments.no_training else run_missing(runs, launch, arguments.out)
-    report(tasks, arguments.out, arguments.report or arguments.out)
+    report(listed, tasks, arguments.out, arguments.report or arguments.out)
     raise_failures(failed, len(runs), arguments.out)
 
 

@@ -1,16 +1,18 @@
-"""The study's table and figure, from whichever of its runs have finished."""
+"""The study's table, from whichever of its runs have finished."""
 
+import csv
 import math
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import product
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from benchmarks.study_figure import draw
 from benchmarks.study_tasks import BASELINE, Task, run_folder
-from symtorch.experiment.reports.output import figure, print_table, say, write_csv
+from symtorch.experiment.reports.output import print_table, say, write_csv
 from symtorch.experiment.runs.folder import RunFolder
 from symtorch.experiment.runs.history import judged_curve
 from symtorch.experiment.studies.statistics import (
@@ -24,21 +26,6 @@ from symtorch.experiment.studies.statistics import (
 
 FEWEST_SEEDS = 3  # for an interval
 METHODS = ("equivariant", "quotient", "orbit", "random")
-LEFT_EDGE = 0.2
-COLOURS = {True: "tab:blue", False: "tab:orange"}  # by whether anything was tuned on the task
-GREY = "0.35"
-LEGEND = {
-    "tuned on, with a 95% interval": {"marker": "o", "color": COLOURS[True]},
-    "nothing tuned on it": {"marker": "o", "color": COLOURS[False]},
-    "at least: unsolved without": {"marker": ">", "color": GREY, "ls": ""},
-    "other methods": {"marker": "|", "color": GREY, "ls": ""},
-}
-BANDS = {
-    2: "Up to 2 elements",
-    8: "3 to 8 elements",
-    1000: "9 to 1,000 elements",
-    math.inf: "More, or infinitely many",
-}
 
 
 class Side:
@@ -79,14 +66,10 @@ class Result(NamedTuple):
         return min(self.side.seeds, self.baseline.seeds) >= FEWEST_SEEDS
 
     @property
-    def at_least(self) -> bool:
-        """Most of the baseline's seeds never solved, so its budget stands for their steps."""
-        return self.task.measure == "threshold" and math.isinf(np.median(self.baseline.steps))
-
-    @property
     def unsolved(self) -> bool:
-        """On both sides, so that there is no gain to tell."""
-        return self.at_least and math.isinf(np.median(self.side.steps))
+        """By most seeds on both sides, so that there is no gain to tell."""
+        medians = [np.median(each.steps) for each in (self.side, self.baseline)]
+        return self.task.measure == "threshold" and all(map(math.isinf, medians))
 
     @property
     def ends_lower(self) -> bool:
@@ -110,15 +93,19 @@ class Result(NamedTuple):
         return "gain" if self.gain.low > 1 else "loss" if self.gain.high < 1 else "within noise"
 
 
-def report(tasks: Mapping[str, Task], runs: Path, out: Path) -> None:
-    results = [each for name, task in tasks.items() for each in _results(name, task, runs)]
+def report(tasks: Mapping[str, Task], names: Iterable[str], runs: Path, out: Path) -> None:
+    """Write the rows of the named tasks. An earlier table keeps those of the others."""
+    results = [each for name in names for each in _results(name, tasks[name], runs)]
     if not results:
         say(f"No task in {runs} has finished a run both with and without its symmetry.")
         return
     results.sort(key=lambda each: each.order)
+    others = tasks.keys() - {each.name for each in results}
+    rows = [*map(_written, results), *(row for row in _table(out) if row["task"] in others)]
+    rows.sort(key=lambda row: (float(row["order"]), [*tasks].index(row["task"])))
     out.mkdir(parents=True, exist_ok=True)
-    write_csv(out / "study.csv", map(_written, results))
-    _draw(out / "study.png", results)
+    write_csv(out / "study.csv", rows)
+    draw(out / "study.png", _table(out), tasks)
     print_table("The gain in steps over no symmetry, with 95% intervals", [*map(_shown, results)])
     if ranked := [*_by_method(results)]:
         print_table("Each method's gain, over the tasks that ran all four", ranked)
@@ -135,6 +122,19 @@ def sides_of(name: str, task: Task, runs: Path) -> dict[str, Side]:
         if finished := [each for each in folders if each.finished]:
             sides[method] = Side(finished)
     return sides
+
+
+def _table(folder: Path) -> list[dict[str, Any]]:
+    path = folder / "study.csv"
+    rows = csv.DictReader(path.read_text("utf-8").splitlines()) if path.exists() else ()
+    return [{name: _cell(text) for name, text in row.items()} for row in rows]
+
+
+def _cell(text: str) -> Any:
+    try:
+        return int(text) if text.isdigit() else float(text)
+    except ValueError:
+        return {"True": True, "False": False, "": None}.get(text, text)
 
 
 def _results(name: str, task: Task, runs: Path) -> list[Result]:
@@ -201,50 +201,3 @@ def _by_method(results: list[Result]) -> Iterator[dict[str, Any]]:
                 "least": f"{gains.min():.2f}",
                 "losses": ", ".join(each.name for each in own if each.verdict == "loss"),
             }
-
-
-def _draw(path: Path, results: list[Result]) -> None:
-    """One row for each task, under a heading for the size of its group."""
-    rows: dict[str, str] = {}
-    for each in (each for each in results if each.default):
-        heading = next(words for most, words in BANDS.items() if each.order <= most)
-        rows |= {heading: heading, each.name: f"{each.task.title}: {each.task.group}"}
-    right = 2.5 * max(1, *(each.gain.value for each in results))
-    with figure(path, 9.5, 1.2 + 0.25 * len(rows)) as drawing:
-        panel = drawing.subplots()
-        for each in (each for each in results if each.name in rows and not each.unsolved):
-            _draw_gain(panel, each, [*rows].index(each.name))
-        _label_axes(panel, [*rows.values()], right)
-        keys = [panel.plot([], [], **style)[0] for style in LEGEND.values()]
-        drawing.legend(keys, LEGEND, loc="outside upper center", ncols=4, fontsize="small")
-
-
-def _draw_gain(panel: Any, result: Result, row: int) -> None:
-    value, low, high = np.maximum(result.gain, LEFT_EDGE)
-    if not result.default:
-        panel.plot(value, row, "|", color=GREY, clip_on=False, zorder=4)
-        return
-    colour = COLOURS[result.task.tuned]
-    if result.has_interval:
-        panel.hlines(row, low, value if math.isinf(high) else high, colour, lw=3, alpha=0.4)
-    if result.has_interval and math.isinf(high):
-        panel.hlines(row, value, 2 * value, colour, ls=":", alpha=0.6)
-    panel.plot(value, row, ">" if result.at_least else "o", color=colour, clip_on=False, zorder=3)
-    label = f"{'≥ ' * result.at_least}{result.gain.value:.{int(value < 10)}f}x"
-    panel.annotate(label, (1.01, row), xycoords=("axes fraction", "data"), va="center")
-
-
-def _label_axes(panel: Any, labels: list[str], right: float) -> None:
-    panel.axvline(1, color="0.2", lw=1)
-    panel.set(xscale="log", xlim=(LEFT_EDGE, right), ylim=(len(labels) - 0.5, -0.5))
-    panel.set_xlabel("gain: the steps needed without symmetry, over the steps with it")
-    ticks = [each for each in (0.5, 1, 2, 5, 10, 30, 100, 300, 1000) if each < right]
-    panel.set_xticks(ticks, [f"{each:g}x" for each in ticks])
-    panel.set_yticks(range(len(labels)), labels)
-    panel.minorticks_off()
-    panel.tick_params("y", length=0)
-    panel.grid(axis="x", color="0.92")
-    for row, label in enumerate(panel.get_yticklabels()):
-        if label.get_text() in BANDS.values():
-            label.set_fontweight("bold")
-            panel.axhspan(row - 0.4, row + 0.4, color="0.94", lw=0)

@@ -56,6 +56,22 @@ def test_where_neither_side_solves_the_study_states_no_gain(tmp_path):
     assert (row["gain"], row["verdict"]) == ("", "neither solves")
 
 
+def test_a_study_of_one_task_leaves_the_rows_of_the_others_as_they_were(tmp_path):
+    costly = {"experiment": "tabular", "env": "Taxi-v4", "symmetry": "orbits", "steps": 100}
+    costly |= {"eval.every": 50, "eval.episodes": 1}
+    taxi = LAKE | {"seeds": 1, "measure": "curve", "config": None, "set": costly}
+    (tmp_path / "tasks.yaml").write_text(yaml.safe_dump({"first": taxi, "second": taxi}))
+
+    def study(name):
+        places = f"--list={tmp_path / 'tasks.yaml'}", f"--out={tmp_path / name}"
+        main(["study", name, *places, f"--report={tmp_path}", "--workers=1"])
+        return (tmp_path / "study.csv").read_text().splitlines()
+
+    before, after = study("first"), study("second")
+    assert ",-" in before[1]
+    assert after == [*before, before[1].replace("first", "second")]
+
+
 def test_a_task_that_cannot_run_spares_the_rest_of_the_study(tmp_path, capsys):
     lake = LAKE | {"seeds": 1}
     tasks = {"gone": lake | {"set": {"env": "Gone-v0"}}, "lake": lake}
