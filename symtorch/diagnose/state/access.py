@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from typing import Any, Protocol
 
 import numpy as np
-from gymnasium.wrappers import TransformObservation
+from gymnasium import ObservationWrapper
 
 from symtorch.diagnose.data.columns import Columns, cast
 from symtorch.diagnose.data.play import Player
@@ -50,7 +50,7 @@ def state_access(player: Player) -> Iterator[StateAccess]:
         yield hook
         return
     # The wrappers may change the observation, and the hook takes it as it was before them.
-    stack[depth - 1].env = TransformObservation(stack[depth], hook.overhear, None)
+    stack[depth - 1].env = _Overheard(stack[depth], hook)
     try:
         yield hook
     finally:
@@ -86,6 +86,17 @@ class Hook:
 
     def release(self) -> None:
         pass
+
+
+class _Overheard(ObservationWrapper):
+    """Gymnasium's `TransformObservation` would deep-copy the hook, and the whole task with it."""
+
+    def __init__(self, env: Any, hook: Hook) -> None:
+        super().__init__(env)
+        self._hook = hook
+
+    def observation(self, observation: Any) -> Any:
+        return self._hook.overhear(observation)
 
 
 class Attributes:
