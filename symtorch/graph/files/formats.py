@@ -33,7 +33,7 @@ def parse_matrix_market(text: str, options: Options) -> Listing:
     if bad := _NOT_NUMBERS.search(text):
         line = text.count("\n", 0, bad.start()) + 1
         raise ValueError(f"line {line}: Matrix Market has only numbers such as 1.5e3 there")
-    matrix = coo_array(scipy.io.mmread(io.StringIO(text)))
+    matrix = coo_array(scipy.io.mmread(io.StringIO(text), spmatrix=False))
     matrix.eliminate_zeros()
     weights = None if field == "pattern" or options.weight is False else matrix.data
     ids = list(range(1, rows + 1))
