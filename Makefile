@@ -1,7 +1,8 @@
 PYTHON ?= python3
 CONFIG ?= configs/cartpole_dqn.yaml
 BIN := .venv/bin
-INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
+INSTALL := $(BIN)/uv pip install --python $(BIN)/python --quiet --compile-bytecode \
+	--constraint constraints.txt --editable
 
 .PHONY: train test docs bench-env
 
@@ -21,13 +22,14 @@ docs: .venv/.docs
 
 bench-env: .venv/.bench
 
-$(BIN)/python:
+$(BIN)/uv:
 	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet uv
 
-.venv/.core: pyproject.toml constraints.txt | $(BIN)/python
+.venv/.core: pyproject.toml constraints.txt | $(BIN)/uv
 	$(INSTALL) .
 	touch $@
 
-.venv/.test .venv/.docs .venv/.bench: .venv/.%: pyproject.toml constraints.txt | $(BIN)/python
+.venv/.test .venv/.docs .venv/.bench: .venv/.%: pyproject.toml constraints.txt | $(BIN)/uv
 	$(INSTALL) ".[$*]"
 	touch $@

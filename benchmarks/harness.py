@@ -6,15 +6,13 @@ import statistics
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 from threadpoolctl import threadpool_limits
 
 from symtorch.experiment.config.loading import load_config
 from symtorch.text import suggest
-
-T = TypeVar("T")
 
 ROOT = Path(__file__).parents[1]
 RESULTS = Path("runs", "benchmarks")
@@ -27,7 +25,7 @@ def add_names(parser: argparse.ArgumentParser, named: Iterable[str]) -> None:
     parser.add_argument("names", nargs="*", help=f"of {', '.join(named)}; by default all")
 
 
-def chosen(named: Mapping[str, T], names: Sequence[str]) -> dict[str, T]:
+def chosen[T](named: Mapping[str, T], names: Sequence[str]) -> dict[str, T]:
     """The entries that have these names; with no name, all of them."""
     for name in names:
         if name not in named:

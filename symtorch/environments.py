@@ -2,6 +2,7 @@
 
 import inspect
 import math
+from annotationlib import Format
 from typing import Any
 
 import numpy as np
@@ -15,10 +16,15 @@ def layers(env: Any) -> list[Any]:
     return [env, *layers(env.env)] if isinstance(env, Wrapper) else [env]
 
 
+def signature_of(function: Any) -> inspect.Signature:
+    """A user's annotations may name what is imported for type checkers alone."""
+    return inspect.signature(function, annotation_format=Format.FORWARDREF)
+
+
 def check_interface(env: Any) -> None:
     """Refuse a task that is written for the old Gym, which shows in its `reset`."""
     try:
-        inspect.signature(env.unwrapped.reset).bind(seed=0)
+        signature_of(env.unwrapped.reset).bind(seed=0)
     except TypeError:
         raise ValueError(
             f"{type(env.unwrapped).__name__} needs Gymnasium's interface, in which "

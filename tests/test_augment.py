@@ -209,10 +209,12 @@ def test_every_image_of_a_grid_transition_is_one_that_the_simulator_makes():
         return torch.tensor(env.step(int(action))[0])
 
     batch = {"obs": torch.tensor(obs), "action": torch.arange(8) % 4}
-    batch["next_obs"] = torch.stack(list(map(step, *batch.values())))
+    batch["next_obs"] = torch.stack(list(map(step, *batch.values(), strict=True)))
     out = OrbitAugment(symtorch.known_symmetry(env))(batch)
     assert len(out["obs"].unique(dim=0)) > 32
-    assert_close(out["next_obs"], torch.stack(list(map(step, out["obs"], out["action"]))))
+    assert_close(
+        out["next_obs"], torch.stack(list(map(step, out["obs"], out["action"], strict=True)))
+    )
 
 
 @settings(max_examples=25, deadline=None, derandomize=True)
@@ -292,7 +294,8 @@ def test_images_under_a_group_that_is_never_listed_are_steps_of_the_task(name):
     for kind in (RandomAugment, OrbitAugment)[: 1 + symmetry.can_list]:
         out = build(kind, symmetry)(batch)
         assert len(out["reward"]) == ROWS * (symmetry.order if kind is OrbitAugment else 1)
-        assert any(map(lambda a, b: not torch.equal(a[-ROWS:], b), *map(tree_leaves, (out, batch))))
+        pairs = zip(tree_leaves(out), tree_leaves(batch), strict=True)
+        assert any(not torch.equal(mapped[-ROWS:], given) for mapped, given in pairs)
         assert_close(
             case.task(out["obs"], out["action"]),
             (out["next_obs"], out["reward"]),

@@ -97,5 +97,5 @@ def _read_arrays(path: str) -> dict[str, Any]:
     try:
         with np.load(path, allow_pickle=False) as arrays:
             return dict(arrays)
-    except (BadZipFile, EOFError, TypeError, ValueError):
+    except BadZipFile, EOFError, TypeError, ValueError:
         raise ValueError(f"{path} is not a file of numeric arrays, as numpy.savez writes") from None

@@ -45,7 +45,7 @@ class Finding:
     unseen: bool = False
 
     @staticmethod
-    def unknown(component: str, doubt: str) -> "Finding":
+    def unknown(component: str, doubt: str) -> Finding:
         return Finding("inconclusive", 0.0, component, doubt=doubt, unseen=True)
 
 
@@ -90,7 +90,7 @@ class Report:
     part: str = ""
 
     @staticmethod
-    def of(findings: Sequence[Finding], *details: Any) -> "Report":
+    def of(findings: Sequence[Finding], *details: Any) -> Report:
         """The report with the worst finding on each aspect, and then the other fields."""
         by_aspect = ([each for each in findings if _aspect(each) == aspect] for aspect in ASPECTS)
         dynamics, reward, termination = map(worst, by_aspect)

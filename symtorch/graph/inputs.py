@@ -81,7 +81,7 @@ class Graph:
             weights.sort_indices()
         return weights
 
-    def with_edges(self, changes: "Graph") -> "Graph":
+    def with_edges(self, changes: Graph) -> Graph:
         """With the weighted edges of `changes` at the end, and weight 0 on those they replace."""
         old, new = self.edge_index.long(), changes.edge_index.long()
         near = self.edges_from(new[0])

@@ -94,7 +94,7 @@ class MirrorEnv(_MappedEnv, RecordConstructorArgs):
     ) -> tuple[Any, dict[str, Any]]:
         shown = super().reset(seed=seed, options=options)
         back, space = self.symmetry.undo_obs(self.element, self._shown), self.observation_space
-        if not all(map(_close, split(space, back), split(space, self._obs))):
+        if not all(map(_close, split(space, back), split(space, self._obs), strict=True)):
             raise SymmetryError(
                 f"the inverse map does not undo {self.element.tolist()}: pass an element as "
                 "`draw` gives. In a family of functions, -element must undo element"

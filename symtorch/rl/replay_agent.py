@@ -173,7 +173,7 @@ class ReplayAgent(Agent):
         self._randomness.state = state["torch"]
         return self.collector.load_state_dict(state["collector"])
 
-    def take_over(self, other: "ReplayAgent") -> None:
+    def take_over(self, other: ReplayAgent) -> None:
         """Go on from another agent's data, with an untrained learner that explores anew."""
         state = other.state_dict() | {"learner": self.learner.state_dict()}
         self.load_state_dict(state | {"counts": [other.steps, other.updates]})

@@ -52,7 +52,8 @@ class Batcher:
     def stack(self, values: Sequence[Any]) -> Any:
         """Single values as tensors `(rows, ...)` on the host, in the types that replay keeps."""
         columns = zip(*[split(self.space, each) for each in values], strict=True)
-        return join(self.space, map(torch.from_numpy, map(np.array, columns, self.dtypes)))
+        arrays = map(np.array, columns, self.dtypes, strict=True)
+        return join(self.space, map(torch.from_numpy, arrays))
 
     def __call__(self, episodes: Sequence[Ongoing]) -> tuple[Any, Tensor | None]:
         obs = self.stack([each.obs for each in episodes])

@@ -16,16 +16,16 @@ class Isometry(NamedTuple):
     shift: np.ndarray
 
     @staticmethod
-    def about(point: np.ndarray, matrix: np.ndarray) -> "Isometry":
+    def about(point: np.ndarray, matrix: np.ndarray) -> Isometry:
         return Isometry(matrix, point - matrix @ point)
 
     def __call__(self, points: np.ndarray) -> np.ndarray:
         return points @ self.matrix.T + self.shift
 
-    def after(self, first: "Isometry") -> "Isometry":
+    def after(self, first: Isometry) -> Isometry:
         return Isometry(self.matrix @ first.matrix, self(first.shift))
 
-    def inverse(self) -> "Isometry":
+    def inverse(self) -> Isometry:
         return Isometry(self.matrix.T, -self.shift @ self.matrix)
 
 

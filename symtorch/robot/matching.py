@@ -43,7 +43,7 @@ class Pair(NamedTuple):
     sign: int = 1
     offset: float = 0.0
 
-    def inverse(self) -> "Pair":
+    def inverse(self) -> Pair:
         isometries = self.outer.inverse(), self.inner.inverse()
         return Pair(self.image, self.link, *isometries, self.sign, -self.sign * self.offset)
 

@@ -30,7 +30,7 @@ class Link:
     axis: np.ndarray
     limits: np.ndarray | None
     frame: np.ndarray
-    children: list["Link"] = field(default_factory=list)
+    children: list[Link] = field(default_factory=list)
     bodies: list[int] = field(default_factory=list)
     mass: float = 0.0
     centre: np.ndarray = field(default_factory=lambda: np.zeros(3))
@@ -44,7 +44,7 @@ class Link:
         """The mass of its tree."""
         return sum(each.mass for each in self.tree())
 
-    def tree(self) -> Iterator["Link"]:
+    def tree(self) -> Iterator[Link]:
         yield self
         for child in self.children:
             yield from child.tree()

@@ -114,7 +114,7 @@ class SACLearner(ValueLearner):
         else:
             by_update = zip(*(each.chunk(len(noise)) for each in inputs), strict=True)
             actor.network.train()
-            log_probs = torch.stack([*map(self._step_actor, by_update, noise)])
+            log_probs = torch.stack([*map(self._step_actor, by_update, noise, strict=True)])
             actor.network.eval()
         self.adam.decay(self.settings.weight_decay, len(noise))
         entropy = -log_probs.mean(1)

@@ -48,18 +48,18 @@ class Symmetry(ABC):
     frame: Mapping[str, np.ndarray] = {}
     tolerance: float | None = None
     relabel: Relabel | None = None
-    supergroup: "Symmetry | None" = None
+    supergroup: Symmetry | None = None
 
     def __init__(self, env: Any) -> None:
         self.observation_space, self.action_space = Spaces.of(env)
 
     @property
-    def finite_part(self) -> "FiniteSymmetry | None":
+    def finite_part(self) -> FiniteSymmetry | None:
         """The group of the declared `generators`; None for a user's functions."""
         return None
 
     @property
-    def widest(self) -> "Symmetry":
+    def widest(self) -> Symmetry:
         """The group to use where elements need not be listed: the `supergroup`, or else this."""
         return self if self.supergroup is None or self.relabel else self.supergroup
 
@@ -96,11 +96,11 @@ class Symmetry(ABC):
         """Every element, `(order, ...)`, with the identity first."""
         return torch.arange(self.require_listed("listing the elements"))
 
-    def parts(self) -> dict[str, "Symmetry"]:
+    def parts(self) -> dict[str, Symmetry]:
         """Subgroups that generate this one, under their names in the declaration."""
         return {"symmetry": self}
 
-    def resized(self, env: Any) -> "Symmetry":
+    def resized(self, env: Any) -> Symmetry:
         """The same group for a task that differs only in its numbers of permuted rows."""
         self.require_fit(env)
         return self

@@ -24,8 +24,9 @@ class JointMap(NamedTuple):
     obs: Sequence[LeafMap]
     action: Sequence[LeafMap]
 
-    def after(self, first: "JointMap") -> "JointMap":
-        obs, action = map(compose, self.obs, first.obs), map(compose, self.action, first.action)
+    def after(self, first: JointMap) -> JointMap:
+        obs = map(compose, self.obs, first.obs, strict=True)
+        action = map(compose, self.action, first.action, strict=True)
         return JointMap(list(obs), list(action))
 
 
@@ -58,7 +59,7 @@ class FiniteSymmetry(Symmetry):
         return f"FiniteSymmetry(order={self.order})"
 
     @property
-    def finite_part(self) -> "FiniteSymmetry":
+    def finite_part(self) -> FiniteSymmetry:
         return self
 
     @property
@@ -96,7 +97,7 @@ class FiniteSymmetry(Symmetry):
             for pair in zip(self.obs.flat_maps, self.action.flat_maps, strict=True)
         ]
 
-    def carried_to(self, env: Any, carry: Callable[[JointMap], JointMap]) -> "FiniteSymmetry":
+    def carried_to(self, env: Any, carry: Callable[[JointMap], JointMap]) -> FiniteSymmetry:
         """The same symmetry on the spaces of `env`, with each generator rewritten by `carry`."""
         return FiniteSymmetry(env, [carry(each) for each in self.generators], self.tolerance)
 

@@ -39,7 +39,7 @@ class LeafAction(ABC):
         self.order, self.shape = order, shape
 
     @staticmethod
-    def of(maps: Sequence[Any], leaf: Any) -> "LeafAction":
+    def of(maps: Sequence[Any], leaf: Any) -> LeafAction:
         """The quickest way to apply `maps`, one for each element, to values of `leaf`."""
         if is_categorical(leaf):
             return _Categories(maps, leaf)

@@ -23,7 +23,7 @@ class SignedPermutation:
     offset: np.ndarray
 
     @staticmethod
-    def taking(source: np.ndarray) -> "SignedPermutation":
+    def taking(source: np.ndarray) -> SignedPermutation:
         """The plain permutation `y = x[source]`."""
         return SignedPermutation(source, np.ones(len(source)), np.zeros(len(source)))
 

@@ -27,7 +27,7 @@ class Representation:
         self._nested = children(space) is not None
 
     @staticmethod
-    def on_vectors(maps: Sequence[LeafMap]) -> "Representation":
+    def on_vectors(maps: Sequence[LeafMap]) -> Representation:
         """The action on plain vectors, by one map for each element."""
         return Representation(Box(-np.inf, np.inf, maps[0].offset.shape), [[each] for each in maps])
 

@@ -27,7 +27,7 @@ class Spaces(NamedTuple):
     action_space: Space[Any]
 
     @staticmethod
-    def of(env: Any) -> "Spaces":
+    def of(env: Any) -> Spaces:
         """The spaces of an environment, or of one member of a vector environment."""
         if hasattr(env, "single_observation_space"):
             return Spaces(env.single_observation_space, env.single_action_space)
@@ -105,7 +105,7 @@ def map_leaves(function: Callable[[Any, Any], Any], space: Space[Any], value: An
     """The value that has `function(leaf, part)` in the place of each part."""
     if children(space) is None:
         return function(space, value)
-    return join(space, map(function, leaves(space).values(), split(space, value)))
+    return join(space, map(function, leaves(space).values(), split(space, value), strict=True))
 
 
 def to_tensors(space: Space[Any], value: Any, device: torch.device | str | None = None) -> Any:

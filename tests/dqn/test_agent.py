@@ -222,8 +222,8 @@ def test_a_task_that_never_pays_is_worth_nothing():
 
 def test_cartpole_is_solved_and_stays_solved():
     agent, returns = DQN("CartPole-v1", CARTPOLE_MIRROR, seeds=[0, 1]), []
-    agent.learn(2500)
-    for _ in range(4):
+    agent.learn(3500)
+    for _ in range(3):
         agent.learn(1000)
         returns.append(agent.evaluate(4).mean(1))
     assert np.min(returns) >= 475

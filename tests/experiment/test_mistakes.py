@@ -6,6 +6,7 @@ import sys
 import gymnasium
 import pytest
 import torch
+from gymnasium.envs.classic_control import CartPoleEnv
 from gymnasium.spaces import Box
 from gymnasium.wrappers import TransformObservation
 
@@ -113,6 +114,22 @@ def test_the_old_gym_interface_is_named(monkeypatch):
     monkeypatch.setattr("gymnasium.envs.classic_control.CartPoleEnv.reset", lambda self: None)
     with pytest.raises(ValueError, match="CartPoleEnv needs Gymnasium's interface"):
         make_env("CartPole-v1")
+
+
+class Annotated(gymnasium.Wrapper):
+    def __init__(self, env: OnlyForTypeCheckers):  # noqa: F821
+        super().__init__(env)
+
+
+def test_annotations_may_name_what_is_not_imported(monkeypatch):
+    plain = CartPoleEnv.reset
+
+    def reset(self, *, seed=None, options: OnlyForTypeCheckers = None):  # noqa: F821
+        return plain(self, seed=seed)
+
+    monkeypatch.setattr(CartPoleEnv, "reset", reset)
+    config = config_from(None, {"env": "CartPole-v1", "wrappers": [{"entry_point": Annotated}]})
+    assert isinstance(config.make_env(), Annotated)
 
 
 def test_a_crash_in_a_worker_shows_the_users_line_once(tmp_path):

@@ -33,7 +33,7 @@ def assert_holds(symmetry, task):
     element, obs, action = drawn(symmetry, 32)
     following, reward = task(obs, action)
     mapped = symmetry.map_obs(element, obs), symmetry.map_action(element, action, obs)
-    assert not all(map(torch.equal, tree_leaves(mapped[0]), tree_leaves(obs)))
+    assert not all(map(torch.equal, tree_leaves(mapped[0]), tree_leaves(obs), strict=True))
     assert_close(task(*mapped), (symmetry.map_obs(element, following), reward))
 
 

@@ -1,5 +1,6 @@
 """Values of a space as rows of numbers, in which a discrete value keeps its number."""
 
+from itertools import pairwise, starmap
 from typing import Any
 
 import numpy as np
@@ -19,7 +20,7 @@ class Columns:
         self._space, self._leaves = space, leaves(space, role)
         sizes = [int(np.prod(leaf.shape)) for leaf in self._leaves.values()]
         ends = np.cumsum([0, *sizes]).tolist()
-        self.slices = dict(zip(self._leaves, map(slice, ends, ends[1:]), strict=True))
+        self.slices = dict(zip(self._leaves, starmap(slice, pairwise(ends)), strict=True))
         self.labels = np.repeat([is_categorical(leaf) for leaf in self._leaves.values()], sizes)
 
     def __len__(self) -> int:

@@ -33,7 +33,7 @@ class Sample:
     """
 
     def __init__(
-        self, spaces: Spaces, transitions: Transitions, like: "Sample | None" = None
+        self, spaces: Spaces, transitions: Transitions, like: Sample | None = None
     ) -> None:
         self.spaces, self.transitions = spaces, transitions
         self.obs_columns, self.action_columns = Columns(spaces[0]), Columns(spaces[1], "action")
@@ -72,16 +72,16 @@ class Sample:
         obs, action = self.cause[row, : self.width], self.cause[row, self.width :]
         return self.obs_columns.decode(obs), self.action_columns.decode(action)
 
-    def mapped(self, symmetry: Symmetry, element: Element) -> "Sample":
+    def mapped(self, symmetry: Symmetry, element: Element) -> Sample:
         """The image of every row, as augmentation would hand it to a learner."""
         fields = {role: role for role in ROLES}
         augment = RandomAugment(symmetry, fields, generator=torch.Generator())
         return Sample(self.spaces, augment(self.transitions, element))
 
-    def part(self, rows: np.ndarray | slice) -> "Sample":
+    def part(self, rows: np.ndarray | slice) -> Sample:
         return Sample(self.spaces, take(self.transitions, rows))
 
-    def untangled(self) -> "Sample":
+    def untangled(self) -> Sample:
         """Where a vector's environments take strict turns, the rows of one after another's."""
         if self._continues(1).mean() < 0.5:
             for lanes in range(2, min(MAX_LANES, len(self) // 2) + 1):
@@ -89,7 +89,7 @@ class Sample:
                     return self.part(np.argsort(np.arange(len(self)) % lanes, stable=True))
         return self
 
-    def excerpt(self, rows: np.ndarray, lasting: np.ndarray | None = None) -> "Sample":
+    def excerpt(self, rows: np.ndarray, lasting: np.ndarray | None = None) -> Sample:
         """Some scattered rows in order, with the units, events and segments of the whole.
 
         Segments are joined where a run of `lasting` steps spans them: an object that rests on its

@@ -91,7 +91,7 @@ def discover(
     return search.result()
 
 
-def _model_mirrors(physics: Physics) -> list["Mirror"]:
+def _model_mirrors(physics: Physics) -> list[Mirror]:
     from symtorch.robot import find_mirrors  # MuJoCo is optional.
 
     try:
@@ -100,7 +100,7 @@ def _model_mirrors(physics: Physics) -> list["Mirror"]:
         return []
 
 
-def _settle_by_mirrors(search: Search, mirrors: list["Mirror"], seed: int, steps: int) -> bool:
+def _settle_by_mirrors(search: Search, mirrors: list[Mirror], seed: int, steps: int) -> bool:
     """Add the mirrors that the task keeps; return whether a blind search would be pointless."""
     from symtorch.diagnose.discovery.mirrors import MirrorSearch
 

@@ -30,7 +30,7 @@ class Discovered(Symmetry):
     steps: int
 
     @staticmethod
-    def declared(spaces: Spaces, declaration: dict[str, Any], **findings: Any) -> "Discovered":
+    def declared(spaces: Spaces, declaration: dict[str, Any], **findings: Any) -> Discovered:
         loaded = load_symmetry(declaration, spaces)
         kinds = DiscoveredSymmetry, DiscoveredComposition
         found = object.__new__(next(each for each in kinds if issubclass(each, type(loaded))))

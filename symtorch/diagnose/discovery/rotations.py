@@ -31,7 +31,7 @@ def _from_quarter_turns(search: Search) -> list[JointMap]:
     finite, spaces = search.group.finite_part, search.real.spaces
     assert finite is not None
     planes: list[tuple[np.ndarray, JointMap]] = []
-    for turn in map(JointMap, finite.obs.maps, finite.action.maps):
+    for turn in map(JointMap, finite.obs.maps, finite.action.maps, strict=True):
         pairs = _turned_pairs(concatenate([*turn.obs, *turn.action]))
         if pairs is not None and len(planes) < MAX_TRIED:
             planes.append((pairs, turn))

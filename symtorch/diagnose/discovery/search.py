@@ -152,11 +152,11 @@ class Search:
         excess = sizes(simulator.real, comparison.gap)
         if comparison.noise is None:
             limit = 5 * NEARLY_EXACT if _may_be_inexact(part) else EXACT_TOLERANCE
-            return excess.mean(0).max() < limit and (excess > CLASH).any(1).mean() < 0.01
+            return bool(excess.mean(0).max() < limit and (excess > CLASH).any(1).mean() < 0.01)
         noise = sizes(simulator.real, comparison.noise)
         excess -= noise
         chance = SURE * excess.std(0) / (len(excess) / 2) ** 0.5
-        return (excess.mean(0) <= np.where(self._steady, 0, chance) + EXACT_TOLERANCE).all()
+        return bool((excess.mean(0) <= np.where(self._steady, 0, chance) + EXACT_TOLERANCE).all())
 
     @cached_property
     def _steady(self) -> np.ndarray:

@@ -53,6 +53,6 @@ class Clusters:
     def _squared_sums(self, values: np.ndarray) -> np.ndarray:
         table, totals = torch.from_numpy(values), []
         for group in self._groupings:
-            sums = table.new_zeros(group.max() + 1, table.shape[1])
+            sums = table.new_zeros(int(group.max()) + 1, table.shape[1])
             totals.append(sums.index_add_(0, torch.from_numpy(group), table).square().sum(0))
         return torch.stack(totals).numpy()

@@ -72,7 +72,7 @@ class Evidence:
     _outcomes: dict[Event, Outcomes] = field(default_factory=dict, init=False)
 
     @staticmethod
-    def in_transitions(real: Sample, effort: Effort) -> "Evidence":
+    def in_transitions(real: Sample, effort: Effort) -> Evidence:
         real.require_finite()
         latest = real.part(slice(-effort.rows, None)) if len(real) > effort.rows else None
         real = real.untangled()

@@ -35,7 +35,7 @@ class Ties:
         self._strength, self._error = self._measure(real)
 
     @staticmethod
-    def of(real: Sample) -> "Ties | None":
+    def of(real: Sample) -> Ties | None:
         return Ties(real) if MIN_COLUMNS <= real.cause.shape[1] <= MAX_COLUMNS else None
 
     def loosened(self, mapped: Sample) -> np.ndarray:

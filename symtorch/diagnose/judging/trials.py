@@ -28,7 +28,7 @@ class Middle:
         self.shifts, self._origin, self._packing = shifts, origin, packing
 
     @staticmethod
-    def of(symmetry: Symmetry) -> "Middle | None":
+    def of(symmetry: Symmetry) -> Middle | None:
         """None unless the group has shifts, and a frame that tells where a scene is."""
         if isinstance(symmetry, ComposedSymmetry) and (shifts := _shifts_of(symmetry)):
             with suppress(SymmetryError):

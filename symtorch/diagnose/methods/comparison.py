@@ -44,7 +44,7 @@ class Comparison:
         found[self.anchors if self.reached is None else self.reached] = True
         return float(found[self.sought].mean()) if len(self.sought) else 0.0
 
-    def among(self, chosen: np.ndarray) -> "Comparison":
+    def among(self, chosen: np.ndarray) -> Comparison:
         """The part whose anchors are `chosen`, a mask over the real rows."""
         pairs = chosen[self.anchors]
         return replace(

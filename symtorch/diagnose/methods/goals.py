@@ -36,7 +36,7 @@ class Goals:
         self.real = Sample(played.spaces, steps)
 
     @staticmethod
-    def of(env: Any, played: Sample) -> "Goals | None":
+    def of(env: Any, played: Sample) -> Goals | None:
         """None unless the task has a `compute_reward` that gives the rewards that were played."""
         owner = next((layer for layer in layers(env) if hasattr(layer, "compute_reward")), None)
         seen = played.transitions["next_obs"]
@@ -46,7 +46,7 @@ class Goals:
         try:
             goals = Goals(owner.compute_reward, played)
             computed = goals._rewards(take(seen, rows))
-        except (KeyError, TypeError, ValueError, RuntimeError):  # It needs more than the goals.
+        except KeyError, TypeError, ValueError, RuntimeError:  # It needs more than the goals.
             return None
         agrees = np.isclose(computed, played.effect[rows, REWARD], atol=1e-5).mean() > 0.99
         return goals if agrees else None

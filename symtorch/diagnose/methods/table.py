@@ -40,7 +40,7 @@ class Table:
         try:
             if not self._explains(self._played):
                 return False
-        except (KeyError, IndexError, TypeError, ValueError):
+        except KeyError, IndexError, TypeError, ValueError:
             return False
         states = np.unique(self._played.cause[:, 0]).astype(int).tolist()
         seen, steps = set(states), []

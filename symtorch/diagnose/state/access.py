@@ -57,7 +57,7 @@ def state_access(player: Player) -> Iterator[StateAccess]:
         stack[depth - 1].env = stack[depth]
 
 
-def attributes_of(player: Player) -> "Attributes":
+def attributes_of(player: Player) -> Attributes:
     player.reset()  # Some attributes are first set there.
     return Attributes(layers(player.env), 2 * len(Columns(player.spaces[0])) + SPARE_ENTRIES)
 
@@ -178,7 +178,7 @@ def _like(old: Any, numbers: np.ndarray) -> Any:
     if isinstance(old, np.ndarray):
         return cast(numbers, old.dtype, old.shape)
     if isinstance(old, list | tuple):
-        return type(old)(map(_like, old, numbers))
+        return type(old)(map(_like, old, numbers, strict=True))
     number = numbers.item()
     if isinstance(old, float | np.floating):
         return type(old)(number)

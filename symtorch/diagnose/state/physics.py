@@ -29,7 +29,7 @@ class Physics:
         self.size = int(self._ends[-1])
 
     @staticmethod
-    def inside(core: Any) -> "Physics | None":
+    def inside(core: Any) -> Physics | None:
         """The simulation that a bare environment holds, however it is built."""
         if (mujoco := sys.modules.get("mujoco")) is None:
             return None

@@ -1,12 +1,12 @@
 """Classes that a config names."""
 
-import inspect
 from importlib import import_module
 from operator import attrgetter
 from typing import Any
 
 from pydantic import Field, field_validator
 
+from symtorch.environments import signature_of
 from symtorch.settings import Settings
 
 
@@ -35,7 +35,7 @@ class EntryPoint(Settings):
         found = self._find()
         if not (isinstance(found, type) and issubclass(found, base)):
             raise ValueError(f"{self.entry_point} is not a subclass of {base.__name__}")
-        signature = inspect.signature(found)
+        signature = signature_of(found)
         kwargs = {k: v for k, v in offered.items() if k in signature.parameters} | self.kwargs
         try:
             signature.bind(*arguments, **kwargs)

@@ -54,7 +54,7 @@ class _Run:
     def estimate(self, key: str) -> Estimate | None:
         return bootstrap(interquartile_mean, values) if (values := self.values(key)) else None
 
-    def differences(self, other: "_Run") -> list[str]:
+    def differences(self, other: _Run) -> list[str]:
         keys = [key for key in self.keys | other.keys if key not in {*FREE_KEYS, "seeds", "format"}]
         return [key for key in keys if self.keys.get(key) != other.keys.get(key)]
 

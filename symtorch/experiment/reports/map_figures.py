@@ -88,7 +88,7 @@ def _draw_panels(path: Path, cells: NDArray, shown: NDArray, titles: list[str], 
             _draw_cells(drawing.add_subplot(*PANELS, place), cells, column, title, **how)
 
 
-def _draw_cells(axes: "Axes", cells: NDArray, values: NDArray, title: str, **how: Any) -> Any:
+def _draw_cells(axes: Axes, cells: NDArray, values: NDArray, title: str, **how: Any) -> Any:
     image = np.full(cells.max(0)[::-1] + 1, np.nan)
     image[cells[:, 1], cells[:, 0]] = values
     axes.set(title=title, xticks=[], yticks=[], facecolor=WALL_COLOUR)

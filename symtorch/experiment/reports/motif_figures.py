@@ -95,7 +95,7 @@ def _colours(symmetry: Decomposition) -> NDArray:
     return of_motif[symmetry.motif.numpy()]
 
 
-def _draw_motif(axes: "Axes", graph: csr_array, members: NDArray, colours: NDArray) -> None:
+def _draw_motif(axes: Axes, graph: csr_array, members: NDArray, colours: NDArray) -> None:
     """A motif with, in grey, some of the nodes that it is attached to."""
     neighbours = np.union1d(graph[members].indices, graph[:, members].nonzero()[0])
     outside = np.setdiff1d(neighbours, members)[:8]
@@ -104,7 +104,7 @@ def _draw_motif(axes: "Axes", graph: csr_array, members: NDArray, colours: NDArr
     axes.margins(0.25)
 
 
-def _draw_graph(axes: "Axes", graph: csr_array, colours: NDArray, pos: NDArray | None) -> None:
+def _draw_graph(axes: Axes, graph: csr_array, colours: NDArray, pos: NDArray | None) -> None:
     pos = _layout(graph) if pos is None else pos
     area = float(np.clip(9000 / len(colours), 0.5, 70))
     # One line, broken by NaN after each edge, draws far faster than a line for each.
@@ -136,7 +136,7 @@ def _layout(graph: csr_array) -> NDArray:
     return pos * (np.sqrt(radius.argsort().argsort() + 0.5) / radius)[:, None]
 
 
-def _draw_sr(axes: "Axes", sr: Tensor, name: str) -> None:
+def _draw_sr(axes: Axes, sr: Tensor, name: str) -> None:
     axes.imshow(sr.log1p().numpy(), cmap="magma", vmin=0, vmax=2)
     axes.set(title=f"{name}, {len(sr)} × {len(sr)}", xticks=[], yticks=[])
     axes.spines[:].set_visible(False)

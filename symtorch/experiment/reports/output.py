@@ -101,7 +101,7 @@ def _inert(value: Any) -> Any:
 
 
 @contextmanager
-def figure(path: Path, width: float, height: float) -> Iterator["Figure"]:
+def figure(path: Path, width: float, height: float) -> Iterator[Figure]:
     """Yield a figure of this size in inches, in the project's style, and then save it as PNG."""
     import matplotlib
     from matplotlib.figure import Figure

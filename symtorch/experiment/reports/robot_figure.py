@@ -55,7 +55,7 @@ def _numbers(mirror: Mirror) -> dict[str, int]:
     return numbers
 
 
-def _draw_skeleton(axes: "Axes", mirror: Mirror, view: np.ndarray, numbers: dict[str, int]) -> None:
+def _draw_skeleton(axes: Axes, mirror: Mirror, view: np.ndarray, numbers: dict[str, int]) -> None:
     skeleton = mirror.skeleton
     places = {link: view @ _place(link) for link in skeleton.links}
     places.setdefault(skeleton.root, view @ skeleton.data.xpos[skeleton.base])
@@ -77,7 +77,7 @@ def _draw_skeleton(axes: "Axes", mirror: Mirror, view: np.ndarray, numbers: dict
     axes.set_axis_off()
 
 
-def _draw_key(axes: "Axes", mirror: Mirror, numbers: dict[str, int]) -> None:
+def _draw_key(axes: Axes, mirror: Mirror, numbers: dict[str, int]) -> None:
     firsts = {number: name for name, number in reversed(numbers.items())}
     for number in sorted(firsts)[:MAX_LISTED]:
         name = firsts[number]

@@ -62,7 +62,7 @@ class RunFolder:
             )
         return read_yaml(self.path / CONFIG_FILE)
 
-    def runs(self) -> list["RunFolder"]:
+    def runs(self) -> list[RunFolder]:
         """This run, or the runs of this sweep."""
         if not self.read_config().get("sweep"):
             return [self]

@@ -31,7 +31,7 @@ def load(path: Path, kind: str) -> dict[str, Any]:
         _check_sums(path)
         # Not memory-mapped, since Windows cannot replace a file that is.
         content = torch.load(path, map_location="cpu", weights_only=True)
-    except (PermissionError, MemoryError):
+    except PermissionError, MemoryError:
         raise
     except Exception:  # Damage to an archive's headers shows as errors of many types.
         if path.suffix.lower() in (".pt2", ".onnx"):

@@ -26,7 +26,7 @@ def tabled(table: Any, first_state: int, first_action: int) -> tuple[np.ndarray,
                     rows.append((state, action, next_state - first_state, reward, terminated))
                     listed.append(chance)
         records, chances = _records(rows), np.array(listed, float)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise ValueError(
             "a table holds P[state][action] = [(probability, next_state, reward, terminated), ...]"
             ", with whole numbers for states and actions"
@@ -40,7 +40,7 @@ def recorded(transitions: Iterable[tuple[int, int, float, int, bool]]) -> np.nda
     """The outcomes of observed steps."""
     try:
         return _records([(s, a, t, r, ended) for s, a, r, t, ended in transitions])
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise ValueError(
             "a transition is (state, action, reward, next_state, terminated), with whole numbers "
             "for states and actions"

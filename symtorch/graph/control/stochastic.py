@@ -25,7 +25,7 @@ class _Backup(NamedTuple):
     onward: np.ndarray
 
 
-def evaluate(mdp: "FiniteMDP", gamma: float, chances: np.ndarray) -> np.ndarray:
+def evaluate(mdp: FiniteMDP, gamma: float, chances: np.ndarray) -> np.ndarray:
     """(states,) returns of the policy with these (states, actions) chances, by one exact solve."""
     weight = mdp.probability * chances.ravel()[mdp.pair]
     ends = np.append(~mdp.allowed.any(1), True)
@@ -33,7 +33,7 @@ def evaluate(mdp: "FiniteMDP", gamma: float, chances: np.ndarray) -> np.ndarray:
     return (sr @ sr.expected_reward(mdp.outcomes["reward"])).numpy()[:-1]
 
 
-def optimise(mdp: "FiniteMDP", gamma: float) -> Ids:
+def optimise(mdp: FiniteMDP, gamma: float) -> Ids:
     """(states,) optimal actions, by policy iteration.
 
     A state acts at random until one action is clearly better. A random walk feels a goal from
@@ -79,7 +79,7 @@ def _improve(backup: _Backup, chances: np.ndarray, values: np.ndarray, backwards
     return changed
 
 
-def _settled(mdp: "FiniteMDP", gamma: float, chances: np.ndarray, values: np.ndarray) -> Ids:
+def _settled(mdp: FiniteMDP, gamma: float, chances: np.ndarray, values: np.ndarray) -> Ids:
     """Where all actions are still as good, take the likeliest way towards the best state or end."""
     taken = np.flatnonzero(chances.ravel()[mdp.pair])
     taken = taken[np.argsort(-mdp.probability[taken], kind="stable")]
@@ -89,7 +89,7 @@ def _settled(mdp: "FiniteMDP", gamma: float, chances: np.ndarray, values: np.nda
     return np.where(way >= 0, mdp.outcomes["action"][taken[way]], chances.argmax(1))
 
 
-def _edges(mdp: "FiniteMDP") -> Ids:
+def _edges(mdp: FiniteMDP) -> Ids:
     """(2, rows) outcomes as edges. Those that end an episode lead to one node after the states.
 
     So do those of an idle state, which is how a table without termination ends an episode.

@@ -45,7 +45,7 @@ _UNREAD = {
 }
 
 
-def read_graph(path: str | PathLike[str], directed: bool | None = None, **options: Any) -> "Data":
+def read_graph(path: str | PathLike[str], directed: bool | None = None, **options: Any) -> Data:
     """Read a graph file, gzipped or not. The arguments are those of ``read_graph_file``.
 
     Returns:

@@ -57,7 +57,7 @@ def canonical(parts: Components) -> Components:
     return replace(parts, position=position[parts.counterpart])
 
 
-def to_igraph(size: int, edges: Ids, directed: bool = False) -> "igraph.Graph":
+def to_igraph(size: int, edges: Ids, directed: bool = False) -> igraph.Graph:
     """The graph of (edges, 2) pairs of nodes."""
     import igraph  # slow to load, and most networks never get here
 
@@ -73,7 +73,7 @@ def _repeats_a_cell(parts: Components) -> np.ndarray:
 
 def _bliss_graph(
     parts: Components, blocks: csr_array, component: int
-) -> tuple["igraph.Graph", list[int]]:
+) -> tuple[igraph.Graph, list[int]]:
     """bliss colours only nodes, so an edge without the commonest label passes through a new one."""
     start, size = parts.start[component], int(parts.size[component])
     block = blocks[start : start + size, start : start + size]
@@ -113,7 +113,7 @@ def _orbits(generators: list[list[int]], size: int) -> Ids:
     return component_ids(sparse(np.ones(len(node)), node, images[generator, node], size))
 
 
-def _log10_order(bliss: "igraph.Graph", colours: list[int]) -> float:
+def _log10_order(bliss: igraph.Graph, colours: list[int]) -> float:
     # igraph parses the order from decimal text, which Python refuses past 4,300 digits.
     limit = sys.get_int_max_str_digits()
     sys.set_int_max_str_digits(0)

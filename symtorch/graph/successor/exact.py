@@ -34,7 +34,7 @@ class ExactSR(SuccessorRepresentation):
         """Substitute forwards and backwards."""
         return self._inverse.multiply(x, transposed)
 
-    def with_edges(self, edge_index: Numbers, edge_weight: Numbers = 1.0) -> "ExactSR":
+    def with_edges(self, edge_index: Numbers, edge_weight: Numbers = 1.0) -> ExactSR:
         """The SR after a few edges change, from this one's factors. This one stays as it is.
 
         It builds afresh once the edges of more than 64 nodes differ, in float32, at a gamma above
@@ -92,5 +92,5 @@ class ExactSR(SuccessorRepresentation):
         if isinstance(self._inverse, Factorised) and self._inverse.solver.remainder:
             step = walk.matrix() / walk.discount.max()
             return lambda x: x + step @ x
-        gamma = torch.tensor(walk.discount * max(1, SHIFTED_GAMMA / walk.discount.max()))
+        gamma = torch.tensor(walk.discount * np.maximum(1, SHIFTED_GAMMA / walk.discount.max()))
         return ExactSR(replace(walk, gamma=gamma.to(self.device)), torch.float64)._times_array

@@ -43,7 +43,7 @@ class Factorised:
         self.solver.backward_(y, transposed)
         return y.mul_(self.scale) if transposed else y
 
-    def revised(self, walk: Walk, rows: Ids) -> "Factorised | Revised":
+    def revised(self, walk: Walk, rows: Ids) -> Factorised | Revised:
         """The inverse for a walk that differs from this one only in these rows."""
         rows, dtype = np.unique(rows), self.scale.dtype
         is_precise = dtype == torch.float64 and walk.discount.max() < 1 - 1 / LONG_WALK
@@ -94,7 +94,7 @@ class Revised:
         step = torch_csr(self._matrix.T.tocsr() if transposed else self._matrix, x.device)
         return refined(step, x, lambda residual: self._approximate(residual, transposed))
 
-    def revised(self, walk: Walk, rows: Ids) -> "Factorised | Revised":
+    def revised(self, walk: Walk, rows: Ids) -> Factorised | Revised:
         """The inverse after further changes."""
         return self._base.revised(walk, np.append(self._rows, rows))
 

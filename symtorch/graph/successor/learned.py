@@ -193,7 +193,7 @@ def sample_walk(
 def _table(block: Ids, weights: csr_array | None) -> _Table:
     """The identity, on these blocks; given the walk's ``weights``, equal entries are tied."""
     width = np.bincount(block)[block]
-    _check_size(width.sum())
+    _check_size(int(width.sum()))
     position, start = positions(block, np.arange(len(block))), np.append(0, width.cumsum())
     rows, columns = _entries(block, position, start)
     kind: Ids = np.arange(len(block))

@@ -77,7 +77,7 @@ class EquivariantMLPModel(MLPModel):
         """Tie whatever comes before the MLP, and return what the MLP takes."""
         return "obs"
 
-    def _with_plain_layers(self) -> "EquivariantMLPModel":
+    def _with_plain_layers(self) -> EquivariantMLPModel:
         tied = (m for m in self.modules() if isinstance(m, EquivariantLinear | EquivariantRNN))
         replacements: dict[int, Any] = {id(layer): layer.export() for layer in tied}
         # These two hold tensors of the last forward pass, which cannot be copied.

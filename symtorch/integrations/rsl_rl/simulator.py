@@ -30,7 +30,7 @@ def joint_names(env: Any) -> list[str] | None:
     """The joints of `scene["robot"]`, where Isaac Lab's and mjlab's tasks keep their robot."""
     try:
         return list(env.unwrapped.scene["robot"].joint_names)
-    except (AttributeError, KeyError, TypeError):
+    except AttributeError, KeyError, TypeError:
         return None
 
 

@@ -1,7 +1,7 @@
 """Replay buffers whose samples are mapped by random elements of a symmetry."""
 
 from types import SimpleNamespace
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import torch
@@ -18,11 +18,10 @@ from symtorch.integrations.sb3.layout import Layout, ScaledActions
 from symtorch.integrations.sb3.stored import Stored, model_passing, restored, stored
 from symtorch.symmetry import Symmetry, SymmetryError
 
-Model = TypeVar("Model", bound=OffPolicyAlgorithm)
 _BUILT = ("augment", "obs_layout", "action_layout", "_drawn")
 
 
-def augment_replay(model: Model, symmetry: Symmetry) -> Model:
+def augment_replay[Model: OffPolicyAlgorithm](model: Model, symmetry: Symmetry) -> Model:
     """Make a DQN, SAC or TD3 model map each replayed transition by a random element; returns it.
 
     The model keeps the kind of buffer that SB3 chose for it, and what that holds. The symmetry is

@@ -20,7 +20,7 @@ class Accelerator:
         self.mlp = mlp.weights.detach().numpy(), mlp.sizes, mlp.layer_norm
 
     @staticmethod
-    def of(network: nn.Module) -> "Accelerator | None":
+    def of(network: nn.Module) -> Accelerator | None:
         return Accelerator(network) if isinstance(network, MLP) and network.weights.is_cpu else None
 
     def outputs(self, inputs: Sequence[Tensor]) -> Tensor:

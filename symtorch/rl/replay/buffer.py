@@ -57,7 +57,7 @@ class Replay:
         hindsight: What samples in its place, for a task with goals.
     """
 
-    hindsight: "Hindsight | None" = None
+    hindsight: Hindsight | None = None
 
     def __init__(self, spaces: Spaces, settings: LoopSettings, envs: int = 1) -> None:
         self.spaces, self.settings, self.capacity = spaces, settings, settings.buffer_size

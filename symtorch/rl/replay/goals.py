@@ -50,7 +50,7 @@ class GoalTask:
                 bool(ends(goals[0], goals[0], {})),
                 _on_rows(ends, goals),
             )
-        except (AttributeError, NotImplementedError):
+        except AttributeError, NotImplementedError:
             self.ends_at_goal, self._ends = False, None
 
     def is_met(self, achieved: np.ndarray, goal: np.ndarray) -> np.ndarray:
@@ -110,5 +110,5 @@ def _on_rows(function: Callable[..., Any], goals: np.ndarray) -> OfGoals:
     wanted = singly(goals, others := goals[::-1].copy())
     try:
         return together if np.allclose(together(goals, others), wanted) else singly
-    except (ValueError, TypeError, IndexError):
+    except ValueError, TypeError, IndexError:
         return singly

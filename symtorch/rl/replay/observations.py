@@ -19,7 +19,7 @@ def stored_dtype(leaf: Any) -> np.dtype[Any]:
     return np.dtype(np.int64) if leaf.dtype in (np.uint16, np.uint32, np.uint64) else leaf.dtype
 
 
-def store_for(leaf: Any, capacity: int) -> "Arrays | Frames":
+def store_for(leaf: Any, capacity: int) -> Arrays | Frames:
     size = math.prod(leaf.shape) * leaf.dtype.itemsize
     large_image = len(leaf.shape) >= 2 and leaf.dtype.itemsize == 1 and size >= LARGE_IMAGE_BYTES
     return (Frames if large_image else Arrays)(leaf, capacity)

@@ -6,7 +6,7 @@ A matrix has a row and a column more than there are entries; its last column hol
 from collections.abc import Iterable
 from importlib import import_module
 from itertools import pairwise
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from gymnasium.spaces import flatdim
@@ -18,7 +18,7 @@ from symtorch.symmetry.spaces import Spaces, SymmetryError, leaves
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
-Affine: TypeAlias = "csr_array"
+type Affine = csr_array
 ROUNDING = 1e-6
 
 

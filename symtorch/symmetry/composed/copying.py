@@ -21,7 +21,7 @@ class Copying(NamedTuple):
     size: int
 
     @staticmethod
-    def only(entries: np.ndarray) -> "Copying":
+    def only(entries: np.ndarray) -> Copying:
         """To vectors that hold just these entries."""
         return Copying(entries, np.arange(len(entries))[None], len(entries))
 

@@ -4,7 +4,7 @@ import copy
 import math
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
-from itertools import accumulate, permutations, product
+from itertools import accumulate, pairwise, permutations, product, starmap
 from typing import Any, Self
 
 import numpy as np
@@ -60,7 +60,7 @@ class ComposedSymmetry(Symmetry):
         ends = list(accumulate(widths, initial=int(self._has_finite)))
         self.width = ends[-1]
         self.obs_size, self.size = (int(n) for n in accumulate(map(flatdim, Spaces.of(self))))
-        self.placed: Steps = list(zip(self.factors, map(slice, ends, ends[1:]), strict=True))
+        self.placed: Steps = list(zip(self.factors, starmap(slice, pairwise(ends)), strict=True))
         self._on_obs = Moves(self.observation_space, 0, self.placed)
         self._on_action = Moves(self.action_space, self.obs_size, self.placed)
         self._on_action_indexed = steps_on(self.placed, np.arange(self.obs_size, self.size), Rows)
@@ -150,13 +150,13 @@ class ComposedSymmetry(Symmetry):
             part.tolerance, part.relabel = self.tolerance, self.relabel
         return found
 
-    def resized(self, env: Any) -> "ComposedSymmetry":
+    def resized(self, env: Any) -> ComposedSymmetry:
         return self.resized_as(Resizing.to_spaces(Spaces.of(self), self.sets, Spaces.of(env)))
 
-    def resized_as(self, resizing: Resizing) -> "ComposedSymmetry":
+    def resized_as(self, resizing: Resizing) -> ComposedSymmetry:
         return self._carried(resizing.spaces, resizing.copying, resizing.sets)
 
-    def carried_along(self, env: Any, copies: np.ndarray) -> "ComposedSymmetry":
+    def carried_along(self, env: Any, copies: np.ndarray) -> ComposedSymmetry:
         """The same group where a wrapper has copied, dropped or rearranged the observed entries.
 
         Args:
@@ -190,7 +190,7 @@ class ComposedSymmetry(Symmetry):
         maps += (affine.affine(self.size, at[:, 0], at[:, 2], 1) for at in eulers)
         return affine.linked(self.size, maps)
 
-    def _carried(self, spaces: Spaces, copying: Copying, sets: list[Rows]) -> "ComposedSymmetry":
+    def _carried(self, spaces: Spaces, copying: Copying, sets: list[Rows]) -> ComposedSymmetry:
         generators = [
             affine.to_joint(copying.map(affine.from_joint(each)), spaces)
             for each in self.finite_part.generators

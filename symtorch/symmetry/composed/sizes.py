@@ -1,7 +1,7 @@
 """Telling from an observation that it has another number of rows than was declared."""
 
 from collections.abc import Callable
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 from torch.compiler import is_compiling
 
@@ -10,11 +10,10 @@ from symtorch.symmetry.composed.group import ComposedSymmetry, as_composed
 from symtorch.symmetry.composed.resizing import Resizing
 from symtorch.symmetry.spaces import Spaces, leaves, split
 
-Built = TypeVar("Built")
 MAX_SIZES = 256
 
 
-class OtherSizes(Generic[Built]):
+class OtherSizes[Built]:
     """Keeps what a module builds for each number of rows that it meets."""
 
     def __init__(self, symmetry: Symmetry) -> None:

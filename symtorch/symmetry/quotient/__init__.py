@@ -88,7 +88,7 @@ class Quotient:
             return obs, torch.zeros(*batch_shape(space, obs), 0, device=split(space, obs)[0].device)
         return obs, torch.cat(parameters, -1).double()
 
-    def for_obs(self, obs: Any) -> "Quotient":
+    def for_obs(self, obs: Any) -> Quotient:
         """The quotient for as many rows as `obs` has, which maps the actions that go with it."""
         return self._other_sizes.find(obs, self._resized) or self
 
@@ -132,7 +132,7 @@ class Quotient:
         finite = FiniteSymmetry(self, generators)
         return ComposedSymmetry(finite, sets) if sets else finite
 
-    def _resized(self, group: ComposedSymmetry, _: Resizing) -> "Quotient":
+    def _resized(self, group: ComposedSymmetry, _: Resizing) -> Quotient:
         return Quotient(group, self.keep)
 
 

@@ -39,7 +39,7 @@ class Factor:
         lower = 0 if self.lower is self.upper else len(self.lower.value)
         return lower + len(self.upper.value) + len(self.inverse)
 
-    def in_float32(self) -> "Factor":
+    def in_float32(self) -> Factor:
         """The same, rounded."""
         upper = self.upper._replace(value=self.upper.value.astype(np.float32))
         lower = self.lower._replace(value=self.lower.value.astype(np.float32))

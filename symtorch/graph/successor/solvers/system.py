@@ -73,14 +73,14 @@ class System:
         one, other = np.append(self.source, self.target), np.append(self.target, self.source)
         return rows_of(one, other, np.tile(self.weight, 2), self.size)
 
-    def part(self, nodes: Ids) -> "System":
+    def part(self, nodes: Ids) -> System:
         """These unknowns, in this order, with the edges among them and their present leaks."""
         place = np.full(self.size, -1, np.int32)
         place[nodes] = np.arange(len(nodes))
         source, target, weight = _renumbered(self.source, self.target, self.weight, place)
         return System(source, target, weight, self.leak[nodes], self.nodes[nodes])
 
-    def with_edges(self, source: Ids, target: Ids, weight: Floats) -> "System":
+    def with_edges(self, source: Ids, target: Ids, weight: Floats) -> System:
         """This system with further edges."""
         ends = np.append(self.source, source), np.append(self.target, target)
         return replace(
