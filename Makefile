@@ -1,8 +1,9 @@
 PYTHON ?= python3
 CONFIG ?= configs/cartpole_dqn.yaml
 BIN := .venv/bin
-INSTALL := $(BIN)/uv pip install --python $(BIN)/python --quiet --compile-bytecode \
-	--constraint constraints.txt --editable
+INSTALL := $(BIN)/uv pip install --python $(BIN)/python --quiet --constraint constraints.txt --editable
+# uv compiles nothing, and the tests start many processes.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: train test docs bench-env
 
