@@ -44,38 +44,41 @@ def one_thread() -> None:
     threadpool_limits(1)
 
 
+def cpu_clock() -> float:
+    """The CPU time of this process, and of those that it has waited for."""
+    children = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return time.process_time() + children.ru_utime + children.ru_stime
+
+
 def race(
     *calls: Callable[[], object],
     rounds: int = 15,
     pick: Callable[[Sequence[float]], float] = statistics.median,
     seconds: float = RACE_SECONDS,
+    clock: Callable[[], float] = cpu_clock,
 ) -> list[float]:
-    """Each call's CPU seconds. They take turns of about 5 ms or more, so noise hits all alike.
+    """Each call's seconds. They take turns of about 5 ms or more, so noise hits all alike.
 
     A first turn warms up. The rest are as many as begin within `seconds`, up to `rounds`.
     """
-    turns = [[cpu_seconds(call) for call in calls]]
-    began = _clock()
-    while len(turns) == 1 or (len(turns) <= rounds and _clock() - began < seconds):
+    turns = [[seconds_of(call, clock=clock) for call in calls]]
+    began = clock()
+    while len(turns) == 1 or (len(turns) <= rounds and clock() - began < seconds):
         repeats = max(1, round(TURN_SECONDS / turns[-1][0]))
-        turns.append([cpu_seconds(call, repeats) for call in calls])
+        turns.append([seconds_of(call, repeats, clock) for call in calls])
     return [pick(times) for times in zip(*turns[1:], strict=True)]
 
 
-def cpu_seconds(call: Callable[[], object], repeats: int = 1) -> float:
-    start = _clock()
+def seconds_of(
+    call: Callable[[], object], repeats: int = 1, clock: Callable[[], float] = cpu_clock
+) -> float:
+    start = clock()
     for _ in range(repeats):
         call()
-    return (_clock() - start) / repeats
+    return (clock() - start) / repeats
 
 
 def cost_beside(ours: Callable[[], object], plain: Callable[[], object]) -> str:
     """Our time over the plain call's, and in brackets the plain call's own."""
     own, theirs = race(ours, plain)
     return f"{own / theirs:.2f} ({1e6 * theirs:,.0f} µs)"
-
-
-def _clock() -> float:
-    """The CPU time of this process, and of those that it has waited for."""
-    children = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return time.process_time() + children.ru_utime + children.ru_stime

@@ -22,7 +22,7 @@ import torch
 from gymnasium.spaces import Box, Dict, Discrete, MultiDiscrete
 
 import symtorch
-from benchmarks.harness import add_names, chosen, cpu_seconds, one_thread
+from benchmarks.harness import add_names, chosen, one_thread, seconds_of
 from symtorch import graph, nn, tabular
 from symtorch.diagnose import Monitor
 from symtorch.experiment.config.graph_task import edge_index_of
@@ -319,8 +319,8 @@ BY_NAME = {area.__name__: area for area in AREAS}
 
 def milliseconds(call: Callable[[], object]) -> float:
     """A first call pays for fresh memory, so it counts only where a second would take too long."""
-    once = cpu_seconds(call)
-    return 1e3 * (once if once > 2 else min(once, cpu_seconds(call, int(0.1 / once) or 1)))
+    once = seconds_of(call)
+    return 1e3 * (once if once > 2 else min(once, seconds_of(call, int(0.1 / once) or 1)))
 
 
 def measure(area: Callable[..., Calls], folder: Path) -> None:

@@ -108,7 +108,9 @@ def ours_with_own_module(case: Case) -> tuple[float, int]:
     return agent.updates * steps_per_update(config) / (time.perf_counter() - start), agent.updates
 
 
-def make_peer(library: str, env: gymnasium.Env, seed: int, horizon: int, **settings: Any) -> Any:
+def make_peer(
+    library: str, env: gymnasium.Env, seed: int, horizon: int, device: str = "cpu", **settings: Any
+) -> Any:
     """A DQN of "stable_baselines3" or "sbx", for a `learn` call of `horizon` steps."""
     space = env.observation_space
     pixels = space.dtype == "uint8"
@@ -133,7 +135,7 @@ def make_peer(library: str, env: gymnasium.Env, seed: int, horizon: int, **setti
         exploration_final_eps=settings["epsilon_end"],
         policy_kwargs=network,
         seed=seed,
-        device="cpu",
+        device=device,
         **clipping,
     )
 

@@ -30,7 +30,7 @@ from scipy.sparse.csgraph import dijkstra, minimum_spanning_tree
 from scipy.sparse.linalg import eigsh, splu
 from torch import Tensor
 
-from benchmarks.harness import cpu_seconds, one_thread, race
+from benchmarks.harness import one_thread, race, seconds_of
 from symtorch.experiment.reports.output import print_table, say
 from symtorch.graph import Graph, as_graph, decompose, policy_iteration, successor_representation
 from symtorch.graph.adjacency import adjacency, random_walk
@@ -218,7 +218,7 @@ def bliss(size: int = 30_000) -> Iterator[Row]:
     edges = tree(size)
     graph = igraph.Graph(edges[:, : size - 1].T.tolist())
     (ours,) = best_milliseconds(lambda: decompose(edges))
-    theirs = 1000 * cpu_seconds(graph.automorphism_group)
+    theirs = 1000 * seconds_of(graph.automorphism_group)
     yield {"nodes": size, "`decompose`": ours, "`automorphism_group`": theirs}
 
 

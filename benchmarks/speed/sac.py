@@ -31,7 +31,9 @@ def ours(width: int, rows: int, **settings: Any) -> Callable[[int], object]:
     return agent.learn
 
 
-def peer(library: str, width: int, rows: int, burst: int) -> Callable[[int], object]:
+def peer(
+    library: str, width: int, rows: int, burst: int, device: str = "cpu"
+) -> Callable[[int], object]:
     from stable_baselines3.common.logger import Logger
 
     model = import_module(library).SAC(
@@ -43,7 +45,7 @@ def peer(library: str, width: int, rows: int, burst: int) -> Callable[[int], obj
         gradient_steps=burst,
         policy_kwargs={"net_arch": [width, width]},
         seed=0,
-        device="cpu",
+        device=device,
     )
     model.set_logger(Logger(None, []))
     model.learn(WARMUP)

@@ -7,29 +7,33 @@ from typing import Any
 
 import torch
 from threadpoolctl import ThreadpoolController
+from torch import Tensor
 
 
 class OwnRandomness:
     """Stands in for torch's global generators, which initial weights and dropout draw on."""
 
     def __init__(self, seed: int, device: torch.device) -> None:
-        self.state, self.device = torch.Generator().manual_seed(seed).get_state(), device
+        self.device, self.accelerated = device, device.type not in ("cpu", "meta")
+        self.state = torch.Generator().manual_seed(seed).get_state()
+        # By the kind of device, since a run may go on with another.
+        self.device_states: dict[str, Tensor] = {}
+        if self.accelerated:
+            self.device_states[device.type] = torch.Generator(device).manual_seed(seed).get_state()
 
     @contextmanager
     def in_use(self) -> Iterator[None]:
-        device, accelerated = self.device, self.device.type not in ("cpu", "meta")
-        forked = (
-            {"devices": [device], "device_type": device.type} if accelerated else {"devices": []}
-        )
-        with torch.random.fork_rng(**forked):
+        kind, devices = self.device.type, [self.device] * self.accelerated
+        with torch.random.fork_rng(devices, device_type=kind if devices else "cuda"):
             torch.set_rng_state(self.state)
-            if accelerated:
-                seeded = torch.Generator(device).manual_seed(int(torch.randint(2**62, ())))
-                torch.get_device_module(device).set_rng_state(seeded.get_state(), device)
+            for device in devices:
+                torch.get_device_module(kind).set_rng_state(self.device_states[kind], device)
             try:
                 yield
             finally:
                 self.state = torch.get_rng_state()
+                for device in devices:
+                    self.device_states[kind] = torch.get_device_module(kind).get_rng_state(device)
 
 
 def one_thread() -> AbstractContextManager[Any]:

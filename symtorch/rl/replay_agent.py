@@ -160,6 +160,7 @@ class ReplayAgent(Agent):
             "minibatches": self.minibatches.state_dict(),
             "resets": self._resets.bit_generator.state,
             "torch": self._randomness.state,
+            "torch_devices": dict(self._randomness.device_states),
         }
 
     def load_state_dict(self, state: dict[str, Any]) -> bool:
@@ -171,6 +172,7 @@ class ReplayAgent(Agent):
         self.minibatches.load_state_dict(state["minibatches"])
         self._resets.bit_generator.state = state["resets"]
         self._randomness.state = state["torch"]
+        self._randomness.device_states |= state.get("torch_devices", {})
         return self.collector.load_state_dict(state["collector"])
 
     def take_over(self, other: ReplayAgent) -> None:

@@ -48,9 +48,8 @@ class Robot(VecEnv):
         return self.get_observations(), rewards, (torch.rand(8) < 0.2).long(), {}
 
 
-def runner_for(symmetry, algorithm="PPO", model=MLP, **noise):
-    torch.manual_seed(0)
-    config = {
+def config_for(symmetry, algorithm="PPO", model=MLP, **noise):
+    return {
         "num_steps_per_env": 6,
         "obs_groups": {"actor": ["policy", "extra"], "critic": ["extra", "policy"]},
         "actor": model | {"distribution_cfg": {"class_name": "GaussianDistribution"} | noise},
@@ -64,7 +63,11 @@ def runner_for(symmetry, algorithm="PPO", model=MLP, **noise):
             "schedule": "fixed",
         },
     }
-    return OnPolicyRunner(Robot(), config)
+
+
+def runner_for(*arguments, **options):
+    torch.manual_seed(0)
+    return OnPolicyRunner(Robot(), config_for(*arguments, **options))
 
 
 def as_text(symmetry):
