@@ -102,6 +102,8 @@ def report(tasks: Mapping[str, Task], names: Iterable[str], runs: Path, out: Pat
     results.sort(key=lambda each: each.order)
     others = tasks.keys() - {each.name for each in results}
     rows = [*map(_written, results), *(row for row in _table(out) if row["task"] in others)]
+    for row in rows:
+        row["default"] = row["method"] == tasks[row["task"]].default_method
     rows.sort(key=lambda row: (float(row["order"]), [*tasks].index(row["task"])))
     out.mkdir(parents=True, exist_ok=True)
     write_csv(out / "study.csv", rows)
