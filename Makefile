@@ -5,17 +5,22 @@ INSTALL := $(BIN)/uv pip install --python $(BIN)/python --quiet --constraint con
 # uv compiles nothing, and the tests start many processes.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: train test docs bench-env
+.PHONY: train test static pytest docs bench-env
 
 train: .venv/.core
 	$(BIN)/python train.py $(CONFIG)
 
 test: .venv/.test
+	$(MAKE) --jobs 2 static pytest
+
+static: .venv/.test
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/lint-imports
 	$(BIN)/mypy
 	$(BIN)/mkdocs build
+
+pytest: .venv/.test
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxprocesses 8 --dist worksteal -q
 
 docs: .venv/.docs
